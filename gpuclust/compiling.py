@@ -1,0 +1,45 @@
+"""numba compilation with a disk cache that is safe to share and optional to have."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+
+@functools.cache
+def _kernel_sources_digest() -> str:
+    sources = sorted((Path(__file__).parent / "backend").rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
+
+
+def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., Any]:
+    """Compile `function` on its first call, to run without the GIL.
+
+    The name selects the cache file. Each `variant` gets its own, as processes that add to one file
+    at the same time can mix up its entries. The digest is there because numba does not notice
+    edits to the files that a function draws on.
+    """
+    parts = (function.__name__, _kernel_sources_digest(), *variant)
+    function.__qualname__ = "_".join(map(str, parts))
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+        dispatcher.enable_caching()
+    return dispatcher  # type: ignore[no-any-return]
+
+
+def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Make `function` callable from compiled code only, which spares compiling a Python entry."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return numba.njit(**options)(function)  # type: ignore[no-any-return]
+
+
+def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Like `subroutine`, but always inlined, so that vectors stay in registers."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return numba.njit(forceinline=True, **options)(function)  # type: ignore[no-any-return]

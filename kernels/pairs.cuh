@@ -1,0 +1,34 @@
+// Where pairs lie, and the arithmetic that gpuclust/backend/protocol.py prescribes.
+// NVRTC has no C library, so the kernels include only each other.
+#pragma once
+
+constexpr int CHUNK = 256;  // sums restart after this many terms
+
+// The pairs of a launch. Pair (i, j) goes to out[place(i, j)].
+struct Tile {
+  int row_start, row_stop, column_start, column_stop, width, condensed;
+  long long origin;
+
+  __device__ bool has(int row, int column) const {
+    return row < row_stop && column < column_stop && (!condensed || row < column);
+  }
+
+  // In 64 bits: 32 overflow from 46,342 meters.
+  __device__ long long place(long long row, int column) const {
+    const long long offset = condensed ? (row * (2LL * width - row - 3) >> 1) - 1 : row * width;
+    return offset + column - origin;
+  }
+};
+
+// Contraction is off, so these are the only fused operations. Float64 has no min or max
+// instruction, and a comparison is cheaper than fmax's care for NaN.
+__device__ inline float fused(float a, float b, float c) { return fmaf(a, b, c); }
+__device__ inline double fused(double a, double b, double c) { return fma(a, b, c); }
+__device__ inline float larger(float a, float b) { return fmaxf(a, b); }
+__device__ inline double larger(double a, double b) { return a > b ? a : b; }
+__device__ inline float smaller(float a, float b) { return fminf(a, b); }
+__device__ inline double smaller(double a, double b) { return a > b ? b : a; }
+__device__ inline float gap(float a, float b) { return fabsf(a - b); }
+__device__ inline double gap(double a, double b) { return fabs(a - b); }
+__device__ inline float root(float a) { return sqrtf(a); }
+__device__ inline double root(double a) { return sqrt(a); }

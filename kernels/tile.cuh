@@ -1,0 +1,148 @@
+// The distances between two groups of meters, computed by one block.
+//
+// A block of 16 x 16 threads owns 16 M rows and 16 N columns, and a thread M x N of those pairs,
+// 16 apart, so that a half warp writes neighbouring distances. Readings are (meters, STEPS) in
+// global memory and pass through shared memory STAGE steps at a time, in the same layout. A thread
+// reads 16 bytes of a meter at once; an odd pitch in those units keeps the banks apart.
+// Shared memory: 2 * 16 * (M + N) * PITCH floats, which the launch code keeps under 48 KiB.
+#pragma once
+#include "amounts.cuh"
+
+constexpr int SIDE = 16;
+
+template <class Real>
+struct Series {
+  const Real *values, *shapes;
+};
+
+template <class Amount, int STEPS, int M_, int N_, int STAGE>
+struct Pairs {
+  using Real = typename Amount::Real;
+  static constexpr int M = M_, N = N_;
+  static constexpr int WIDE = 16 / sizeof(Real);  // floats in one load
+  static constexpr int BLOCK = Amount::BLOCK ? Amount::BLOCK : 4;
+  static constexpr int PITCH = (STAGE / WIDE | 1) * WIDE;
+  static constexpr int METERS = SIDE * (M + N);
+  static_assert(STAGE % BLOCK == 0 && BLOCK % WIDE == 0 && (STAGE >= STEPS || CHUNK % STAGE == 0));
+
+  struct alignas(16) Wide {
+    Real at[WIDE];
+  };
+
+  Amount amount[M][N];
+  Real part[M][N] = {}, total[M][N] = {};
+
+  // Copies steps from `first` on for `count` meters; `meter` maps a slot to one that exists.
+  // Zeros past the last step change neither term.
+  template <int COUNT, class Meter>
+  static __device__ __forceinline__ void stage(Real *to, const Real *from, Meter meter, int first) {
+    constexpr int THREADS = SIDE * SIDE;
+    const int thread = threadIdx.y * SIDE + threadIdx.x;
+    if constexpr (STEPS % WIDE == 0) {
+      constexpr int LOADS = STAGE / WIDE;
+#pragma unroll
+      for (int round = 0; round < COUNT * LOADS; round += THREADS) {
+        const unsigned k = round + thread, slot = k / LOADS, step = k % LOADS * WIDE;
+        if (k >= COUNT * LOADS) break;
+        Wide readings = {};
+        if (first + step < STEPS)
+          readings = *reinterpret_cast<const Wide *>(from + size_t(meter(slot)) * STEPS + first + step);
+        *reinterpret_cast<Wide *>(to + slot * PITCH + step) = readings;
+      }
+    } else {
+#pragma unroll 4
+      for (unsigned k = thread; k < COUNT * STAGE; k += THREADS) {
+        const unsigned slot = k / STAGE, step = k % STAGE;
+        to[slot * PITCH + step] =
+            first + step < STEPS ? from[size_t(meter(slot)) * STEPS + first + step] : Real(0);
+      }
+    }
+  }
+
+  template <int COUNT>
+  static __device__ __forceinline__ void read(Real (&to)[COUNT], const Real *from) {
+#pragma unroll
+    for (int k = 0; k < COUNT; k += WIDE) {
+      const Wide readings = *reinterpret_cast<const Wide *>(from + k);
+#pragma unroll
+      for (int lane = 0; lane < WIDE; ++lane) to[k + lane] = readings.at[lane];
+    }
+  }
+
+  // Calls visit(i, j, row's readings, column's readings) for COUNT steps of each pair.
+  template <int COUNT, class Visit>
+  static __device__ __forceinline__ void each_pair(const Real *staged, Visit visit) {
+    Real columns[N][COUNT];
+#pragma unroll
+    for (int j = 0; j < N; ++j) read(columns[j], staged + ((M + j) * SIDE + threadIdx.x) * PITCH);
+#pragma unroll
+    for (int i = 0; i < M; ++i) {
+      Real row[COUNT];
+      read(row, staged + (i * SIDE + threadIdx.y) * PITCH);
+#pragma unroll
+      for (int j = 0; j < N; ++j) visit(i, j, row, columns[j]);
+    }
+  }
+
+  template <bool FIRST>
+  __device__ __forceinline__ void add_block(const Real *values, const Real *shapes,
+                                            const Weights<Real> &weights) {
+#pragma unroll
+    for (int step = 0; step < BLOCK; step += WIDE)
+      each_pair<WIDE>(shapes + step, [&](int i, int j, const Real *x, const Real *y) {
+#pragma unroll
+        for (int k = 0; k < WIDE; ++k) part[i][j] = fused(x[k] - y[k], x[k] - y[k], part[i][j]);
+      });
+    if constexpr (Amount::BLOCK > 0)
+      each_pair<BLOCK>(values, [&](int i, int j, const Real *x, const Real *y) {
+        Real gaps[BLOCK];
+#pragma unroll
+        for (int k = 0; k < BLOCK; ++k) gaps[k] = gap(x[k], y[k]);
+        amount[i][j].template add<FIRST>(gaps, weights);
+      });
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void each(Visit visit) {
+#pragma unroll
+    for (int i = 0; i < M; ++i)
+#pragma unroll
+      for (int j = 0; j < N; ++j) visit(i, j, i * SIDE + int(threadIdx.y), j * SIDE + int(threadIdx.x));
+  }
+
+  // Takes in every step. `row` and `column` map the block's slots to meters. All threads must call.
+  template <class Row, class Column>
+  __device__ __forceinline__ void run(const Series<Real> &rows, Row row, const Series<Real> &columns,
+                                      Column column, const Weights<Real> &weights) {
+    __shared__ Wide staged[2][METERS * PITCH / WIDE];
+    Real *shapes = staged[0][0].at, *values = staged[1][0].at;
+#pragma unroll 1
+    for (int first = 0; first < STEPS; first += STAGE) {
+      if (STAGE < STEPS) __syncthreads();
+      stage<SIDE * M>(shapes, rows.shapes, row, first);
+      stage<SIDE * N>(shapes + SIDE * M * PITCH, columns.shapes, column, first);
+      if constexpr (Amount::BLOCK > 0) {
+        stage<SIDE * M>(values, rows.values, row, first);
+        stage<SIDE * N>(values + SIDE * M * PITCH, columns.values, column, first);
+      }
+      __syncthreads();
+      // A short series gains from a first block that has nothing to merge with.
+      constexpr int HEAD = STAGE >= STEPS ? BLOCK : 0;
+      if constexpr (HEAD > 0) add_block<true>(values, shapes, weights);
+      const int stop = min(STAGE, STEPS - first);
+#pragma unroll 1
+      for (int step = HEAD; step < stop; step += BLOCK)
+        add_block<false>(values + step, shapes + step, weights);
+      if (STEPS > CHUNK && (first + STAGE) % CHUNK == 0)
+        each([&](int i, int j, int, int) {
+          total[i][j] += part[i][j];
+          part[i][j] = 0;
+          amount[i][j].end_chunk();
+        });
+    }
+  }
+
+  __device__ __forceinline__ Real distance(int i, int j, const Weights<Real> &weights) const {
+    return amount[i][j].finish(STEPS > CHUNK ? total[i][j] + part[i][j] : part[i][j], weights);
+  }
+};

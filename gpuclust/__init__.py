@@ -1,0 +1,56 @@
+"""Fast, exact clustering of smart-meter fleets, on a GPU or a laptop.
+
+The names below load on first use, so importing the package is cheap.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets
+    from .backend import backend_info
+    from .cluster.estimator import HierarchicalClustering
+    from .cluster.linkage import linkage
+    from .cluster.tree import cut_tree
+    from .distance.pairwise import cdist, pdist
+    from .fleet.read import read_fleet
+    from .memory import BudgetError
+
+__all__ = [
+    "BudgetError",
+    "HierarchicalClustering",
+    "backend_info",
+    "cdist",
+    "cut_tree",
+    "datasets",
+    "linkage",
+    "pdist",
+    "read_fleet",
+]
+
+_HOMES = {
+    "BudgetError": ".memory",
+    "HierarchicalClustering": ".cluster.estimator",
+    "backend_info": ".backend",
+    "cdist": ".distance.pairwise",
+    "cut_tree": ".cluster.tree",
+    "linkage": ".cluster.linkage",
+    "pdist": ".distance.pairwise",
+    "read_fleet": ".fleet.read",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(_HOMES[name], __name__), name)
+    if name == "datasets":
+        return import_module(".datasets", __name__)
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

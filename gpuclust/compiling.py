@@ -30,16 +30,16 @@ def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., An
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         dispatcher.enable_caching()
-    return dispatcher  # type: ignore[no-any-return]
+    return dispatcher
 
 
 def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
     """Make `function` callable from compiled code only, which spares compiling a Python entry."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return numba.njit(**options)(function)  # type: ignore[no-any-return]
+    return numba.njit(**options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `subroutine`, but always inlined, so that vectors stay in registers."""
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return numba.njit(forceinline=True, **options)(function)  # type: ignore[no-any-return]
+    return numba.njit(forceinline=True, **options)(function)

@@ -34,7 +34,7 @@ __device__ inline int sum_before(int count) {
 // Returns, to every thread, the rank-th largest of gap_at(0), ..., gap_at(STEPS - 1).
 // A thread asks only for the steps that are its own number modulo THREADS.
 template <class Real, int STEPS, class GapAt>
-__device__ Real select(GapAt gap_at, int rank) {
+__device__ Real radix_select(GapAt gap_at, int rank) {
   using Bits = decltype(bits_of(Real()));
   // Clearing and scanning 2,048 counts pays only where it saves a long pass.
   constexpr int DIGIT = STEPS > 4096 ? 11 : 8, BINS = 1 << DIGIT, OWNED = BINS / THREADS;
@@ -89,7 +89,7 @@ rth_largest(const Real *rows, const Real *columns, int row_start, int row_stop, 
   const Tile tile{row_start, row_stop, column_start, column_stop, width, condensed, origin};
   each_pair<STEPS>(rows, columns, tile, [&](const Real *x, const Real *y, long long place) {
     for (int step = threadIdx.x; step < KEPT; step += THREADS) kept[step] = gap(x[step], y[step]);
-    const Real threshold = select<Real, STEPS>(
+    const Real threshold = radix_select<Real, STEPS>(
         [&](int step) { return step < KEPT ? kept[step] : gap(x[step], y[step]); }, r);
     if (threadIdx.x == 0) out[place] = threshold;
   });
@@ -129,7 +129,7 @@ ranked_sum(const Real *rows, const Real *columns, int row_start, int row_stop, i
   each_pair<STEPS>(rows, columns, tile, [&](const Real *x, const Real *y, long long place) {
     if (threadIdx.x == 0) n_above = 0;
     const auto gap_at = [&](int step) { return gap(x[step], y[step]); };
-    const Real threshold = select<Real, STEPS>(gap_at, r);
+    const Real threshold = radix_select<Real, STEPS>(gap_at, r);
     // Fewer than r gaps lie above the threshold, and the rest of the top r equal it.
     for (int k = threadIdx.x; k < SIZE; k += THREADS) top[k] = threshold;
     __syncthreads();

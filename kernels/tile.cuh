@@ -114,8 +114,8 @@ struct Pairs {
   template <class Row, class Column>
   __device__ __forceinline__ void run(const Series<Real> &rows, Row row, const Series<Real> &columns,
                                       Column column, const Weights<Real> &weights) {
-    __shared__ Wide staged[2][METERS * PITCH / WIDE];
-    Real *shapes = staged[0][0].at, *values = staged[1][0].at;
+    alignas(16) __shared__ Real staged[2][METERS * PITCH];
+    Real *shapes = staged[0], *values = staged[1];
 #pragma unroll 1
     for (int first = 0; first < STEPS; first += STAGE) {
       if (STAGE < STEPS) __syncthreads();

@@ -24,7 +24,9 @@ class Binary(NamedTuple):
 
     def loops(self):
         """Return (first address, last address) for every backward branch."""
-        branches = ((at, re.search(r"0x\w+", rest)) for at, op, rest in self.instructions if op == "BRA")
+        branches = (
+            (at, re.search(r"0x\w+", rest)) for at, op, rest in self.instructions if op == "BRA"
+        )
         return [(int(to[0], 16), at) for at, to in branches if to and int(to[0], 16) < at]
 
     def count(self, first=0, last=float("inf")):

@@ -108,8 +108,8 @@ class Backend(Protocol):
     def download(self, array: DeviceArray) -> Array:
         """Return a device array's contents on the host."""
 
-    def writes_to(self, array: DeviceArray) -> bool:
-        """Say whether the kernels can write straight into `array`."""
+    def holds(self, array: object) -> bool:
+        """Say whether `array` lies where the kernels run."""
 
     def distances(
         self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: DeviceArray

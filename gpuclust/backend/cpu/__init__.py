@@ -1,0 +1,61 @@
+"""The numba twins of the CUDA kernels, on vector instructions and all cores."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ...memory import free_host_bytes
+from ...threads import map_threads, n_threads, spans
+from ..protocol import Array, BackendInfo, Formula, Series, Tile
+from .simd import CPU_NAME, VECTOR_BYTES
+from .tile import distances
+
+JOB_STEPS = 1 << 22, 1 << 27  # pair-steps in a job: worth a thread, yet short enough for Ctrl-C
+
+
+def _split(tile: Tile, n_steps: int) -> list[Tile]:
+    """Cut a tile into enough jobs to keep every thread busy to the end."""
+    n_rows, n_columns = tile.row_stop - tile.row_start, tile.column_stop - tile.column_start
+    even_share = n_rows * n_columns * n_steps // (32 * n_threads())
+    n_pairs = min(max(even_share, JOB_STEPS[0]), JOB_STEPS[1]) // n_steps
+    # A job packs its columns once for all its rows, so long series want tall jobs.
+    height = max(min(n_rows, 1024, 8 * math.ceil(n_pairs / 128)), 1)
+    width = 16 * math.ceil(n_pairs / height / 16)
+    return [
+        tile._replace(row_start=top, row_stop=bottom, column_start=left, column_stop=right)
+        for top, bottom in spans(tile.row_start, tile.row_stop, height)
+        for left, right in spans(tile.column_start, tile.column_stop, width)
+        if not tile.condensed or top + 1 < right
+    ]
+
+
+class CpuBackend:
+    """The `Backend` protocol on NumPy arrays."""
+
+    def __init__(self, reason: str) -> None:
+        device = f"{CPU_NAME}, {n_threads()} threads, {8 * VECTOR_BYTES}-bit vectors"
+        self.info = BackendInfo("cpu", device, reason)
+
+    def free_bytes(self) -> int:
+        return free_host_bytes()
+
+    def empty(self, size: int, dtype: DTypeLike) -> Array:
+        return np.empty(size, dtype)
+
+    def upload(self, array: Array) -> Array:
+        return array
+
+    def download(self, array: Array) -> Array:
+        return array
+
+    def holds(self, array: object) -> bool:
+        return isinstance(array, np.ndarray)
+
+    def distances(
+        self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array
+    ) -> None:
+        jobs = _split(tile, rows.values.shape[1])
+        map_threads(lambda job: distances(formula, rows, columns, job, out), jobs)

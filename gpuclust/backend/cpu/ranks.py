@@ -158,7 +158,9 @@ def _table_sum(table: Any, weights: Any, r: int) -> Any:
 
 
 @inlined
-def _sum_after_full_sort(row: Any, panel: Any, weights: Any, table: Any, n_steps: int, r: int) -> Any:
+def _sum_after_full_sort(
+    row: Any, panel: Any, weights: Any, table: Any, n_steps: int, r: int
+) -> Any:
     sort_gaps(row, panel, n_steps, table)
     return _table_sum(table, weights, r)
 
@@ -172,13 +174,13 @@ def ranked_sum(row: Any, panel: Any, weights: Any, table: Any, n_steps: int, r: 
 
 
 @overload(ranked_sum, prefer_literal=True, jit_options={"forceinline": True})
-def _build_ranked_sum(row, panel, weights, table, n_steps, r):
+def _build_ranked_sum(row: Any, panel: Any, weights: Any, table: Any, n_steps: Any, r: Any) -> Any:
     layout = _plan_of(n_steps, r)
     length, n_slices, run_length = layout.group * layout.n_groups, layout.n_slices, layout.run[0]
     in_registers = r.literal_value <= RUN
     may_miss = any(check for _, check in (*layout.streams, layout.run))
 
-    def ranked_sum(row, panel, weights, table, n_steps, r):
+    def ranked_sum(row: Any, panel: Any, weights: Any, table: Any, n_steps: Any, r: Any) -> Any:
         lanes = lanes_of(row)
         if n_slices == 1 and in_registers:
             run_and_lost = _reduce_slice(row, panel, n_steps, r)

@@ -13,13 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import inlined, subroutine
-from ..protocol import CHUNK, Array, Formula, Kind
+from ..protocol import Array, Formula
 from .simd import (
     VECTOR_BYTES,
     address,
     advance,
     aligned_zeros,
-    fma,
     lanes_of,
     larger,
     largest_lane,
@@ -32,7 +31,6 @@ from .simd import (
     smaller,
     smallest_lane,
     splat,
-    spread,
     store,
     store_within,
     zeros,
@@ -95,7 +93,9 @@ def _sieve(x: Any, y: Any, y_step: int, count: int, low: Any, high: Any, kept: A
     # Eight at a time: some processors hold a load back until they know where earlier stores go.
     whole = count - count % (8 * lanes)
     for start in range(0, whole, 8 * lanes):
-        gaps = load(advance(x, start), lanes, 8) - load(advance(y, start * y_step), lanes * y_step, 8)
+        gaps = load(advance(x, start), lanes, 8) - load(
+            advance(y, start * y_step), lanes * y_step, 8
+        )
         above, within = store_within(magnitude(gaps), lows, highs, advance(kept, n_kept))
         n_above, n_kept = n_above + above, n_kept + within
     for start in range(whole, count, lanes):  # extra zeros change no rank

@@ -19,18 +19,18 @@ from numba.extending import intrinsic, models, overload, register_model
 
 from ..protocol import Array
 
-_CPU = config.CPU_NAME or binding.get_host_cpu_name()
+CPU_NAME = config.CPU_NAME or binding.get_host_cpu_name()
 _AVX512 = not config.CPU_NAME and binding.get_host_cpu_features().get("avx512f", False)
 VECTOR_BYTES = 64 if _AVX512 else 32 if binding.get_process_triple().startswith("x86") else 16
 
 # Floats that are not negative order as their bits do. Integer min and max are the faster ones,
 # except at 512 bits on Intel, where they have one port to the floats' two.
-_COMPARE_BITS = not _AVX512 or _CPU.startswith("znver")
+_COMPARE_BITS = not _AVX512 or CPU_NAME.startswith("znver")
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-class Block(types.Type):  # type: ignore[misc]
+class Block(types.Type):
     """The numba type of `count` vectors of the float type `real`."""
 
     def __init__(self, real: Any, count: int = 1) -> None:
@@ -46,7 +46,7 @@ class Block(types.Type):  # type: ignore[misc]
 
 
 @register_model(Block)
-class _BlockModel(models.PrimitiveModel):  # type: ignore[misc]
+class _BlockModel(models.PrimitiveModel):
     def __init__(self, manager: Any, block: Block) -> None:
         super().__init__(manager, block, ir.ArrayType(block.vector, block.count))
 
@@ -171,7 +171,10 @@ def load_first(builder: Any, result: Any, pointer: Any, count: Any) -> Any:
     """Load a vector's first `count` floats, and zeros in place of the rest."""
     limit = _fill(builder, builder.trunc(count, _I32), result.lanes)
     mask = builder.icmp_signed("<", limit.type(list(range(result.lanes))), limit)
-    at, name = _as_vector(builder, pointer, result.vector), f"llvm.masked.load.{_suffix(result.vector)}.p0"
+    at, name = (
+        _as_vector(builder, pointer, result.vector),
+        f"llvm.masked.load.{_suffix(result.vector)}.p0",
+    )
     return [_call(builder, name, result.vector, at, _I32(1), mask, result.vector(None))]
 
 
@@ -201,7 +204,9 @@ def weighted_sum(builder: Any, result: Any, block: Any, weights: Any) -> Any:
     total = ir.Constant(result.vector, None)
     for k, vector in enumerate(block):
         weight = _fill(builder, builder.load(builder.gep(weights, [_I64(k)])), result.lanes)
-        total = _call(builder, f"llvm.fma.{_suffix(vector.type)}", total.type, weight, vector, total)
+        total = _call(
+            builder, f"llvm.fma.{_suffix(vector.type)}", total.type, weight, vector, total
+        )
     return [total]
 
 
@@ -209,7 +214,9 @@ def emit_gap(builder: Any, kind: Block, row: Any, panel: Any, step: Any) -> Any:
     """Emit the gaps between a row and a panel at one step."""
     reading = _fill(builder, builder.load(builder.gep(row, [step])), kind.lanes)
     others = builder.load(builder.gep(_as_vector(builder, panel, kind.vector), [step]))
-    return _call(builder, f"llvm.fabs.{_suffix(kind.vector)}", kind.vector, builder.fsub(others, reading))
+    return _call(
+        builder, f"llvm.fabs.{_suffix(kind.vector)}", kind.vector, builder.fsub(others, reading)
+    )
 
 
 @instruction(lambda block: Block(block.real))
@@ -228,7 +235,9 @@ def all_but_last(_builder: Any, _result: Any, block: Any) -> Any:
 def transpose(builder: Any, result: Any, block: Any) -> Any:
     """Transpose a block that has as many vectors as lanes."""
     lanes, half = result.lanes, result.lanes // 2
-    zips = [[k + side for k in range(first, first + half) for side in (0, lanes)] for first in (0, half)]
+    zips = [
+        [k + side for k in range(first, first + half) for side in (0, lanes)] for first in (0, half)
+    ]
     for _ in range(lanes.bit_length() - 1):
         block = [
             builder.shuffle_vector(block[k], block[k + half], ir.VectorType(_I32, lanes)(order))
@@ -273,7 +282,7 @@ magnitude = _float_function("fabs")
 
 
 def _define_operator(symbol: Callable[..., Any], operation: Any) -> None:
-    @overload(symbol, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+    @overload(symbol, jit_options={"forceinline": True})
     def _(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
         return (lambda a, b: operation(a, b)) if isinstance(a, Block) else None
 

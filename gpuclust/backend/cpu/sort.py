@@ -8,8 +8,19 @@ from numba import types
 from numba.core import cgutils
 
 from ...compiling import inlined, subroutine
-from .network import sort_block, sort_bitonic
-from .simd import advance, instruction, lanes_of, larger, load, magnitude, smaller, spread, store, zeros
+from .network import sort_bitonic, sort_block
+from .simd import (
+    advance,
+    instruction,
+    lanes_of,
+    larger,
+    load,
+    magnitude,
+    smaller,
+    spread,
+    store,
+    zeros,
+)
 
 
 def table_rows(n_values: int) -> int:
@@ -26,7 +37,7 @@ def table_row(table: Any, row: int) -> Any:
 
 @inlined
 def _row_stride(table: Any, rows: int) -> int:
-    return (rows + (rows >> 4) + (rows >> 8)) * lanes_of(table)  # type: ignore[no-any-return]
+    return (rows + (rows >> 4) + (rows >> 8)) * lanes_of(table)
 
 
 def _opening_pass(half: int) -> Any:

@@ -122,7 +122,7 @@ class _Scratch(NamedTuple):
 
 
 @functools.cache
-def _kernel(kind: int, n_steps_: int, r_: int, dtype: np.dtype[Any]) -> Callable[..., None]:
+def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> Callable[..., None]:
     """Compile for one kind of distance; for `RANKED`, also for one length and number of ranks."""
 
     def distances(
@@ -160,7 +160,9 @@ def _kernel(kind: int, n_steps_: int, r_: int, dtype: np.dtype[Any]) -> Callable
                     store(_squares(shapes, panel, n_steps, stride), squares, lanes)
                     panel = advance(address(scratch.value_panels), offset)
                     if kind == _THRESHOLD:
-                        pairs = Pairs(values, stride, n_rows, columns.values[column:strip_stop], panel)
+                        pairs = Pairs(
+                            values, stride, n_rows, columns.values[column:strip_stop], panel
+                        )
                         rth_largest(pairs, r, selection, amounts)
                         thresholds, weight = load(amounts, lanes, ROWS), splat(weights[0])
                         excess = _excess(values, panel, n_steps, stride, weight, thresholds)
@@ -177,12 +179,17 @@ def _kernel(kind: int, n_steps_: int, r_: int, dtype: np.dtype[Any]) -> Callable
                         else:
                             readings = advance(values, k * stride)
                             amount = ranked_sum(
-                                readings, panel, address(weights), address(scratch.table), n_steps_, r_
+                                readings,
+                                panel,
+                                address(weights),
+                                address(scratch.table),
+                                fixed_steps,
+                                fixed_r,
                             )
                             total = fma(shape_weight, smaller(total, four), amount)
                         _write(total, row + k, column, tile, address(out), squares)
 
-    return compiled(distances, kind, n_steps_, r_, dtype)
+    return compiled(distances, kind, fixed_steps, fixed_r, dtype)
 
 
 def distances(formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array) -> None:

@@ -1,0 +1,43 @@
+"""The launch code of kernels/. `xp` is CuPy, or the tests' emulator in its place."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from numpy.typing import DTypeLike
+
+from ..protocol import Array, BackendInfo, DeviceArray, Formula, Series, Tile
+from .known_cases import check_kernels
+from .tile import distances
+
+
+class CudaBackend:
+    """The `Backend` protocol on CuPy's current device. Creating it checks the kernels."""
+
+    def __init__(self, xp: Any, reason: str) -> None:
+        self.xp, runtime = xp, xp.cuda.runtime
+        card = runtime.getDeviceProperties(runtime.getDevice())
+        device = f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB"
+        self.info = BackendInfo("cuda", device, reason)
+        check_kernels(self)
+
+    def free_bytes(self) -> int:
+        # CuPy's pool keeps freed blocks, which the driver counts as used.
+        return self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes()
+
+    def empty(self, size: int, dtype: DTypeLike) -> DeviceArray:
+        return self.xp.empty(size, dtype)
+
+    def upload(self, array: Array) -> DeviceArray:
+        return self.xp.asarray(array)
+
+    def download(self, array: DeviceArray) -> Array:
+        return self.xp.asnumpy(array)
+
+    def holds(self, array: object) -> bool:
+        return isinstance(array, self.xp.ndarray)
+
+    def distances(
+        self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: DeviceArray
+    ) -> None:
+        distances(self.xp, formula, rows, columns, tile, out)

@@ -1,0 +1,1 @@
+"""Distances between meters: the table of metrics, preparing readings, and tiling."""

@@ -1,0 +1,150 @@
+"""`pdist` and `cdist`."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..backend import Choice, beside, get_backend, on_gpu
+from ..backend.protocol import DeviceArray
+from ..fleet.readings import Readings, complete_readings
+from ..memory import FREE_SHARE, Memory, host_budget, parse_bytes, require
+from .metrics import Metric, Weights, get_metric
+from .precision import requested_dtype, working_dtype
+from .prepare import prepare, prepared_bytes, upload
+from .tiling import fill_matrix, n_pairs
+
+
+def _distances(
+    source: Any,
+    fleets: list[Readings],
+    metric: Metric,
+    dtype: DTypeLike | None,
+    memory: Memory,
+    choice: Choice,
+) -> DeviceArray:
+    backend, result = get_backend(choice), requested_dtype(dtype)
+    counts, n_steps = [len(fleet.matrix) for fleet in fleets], fleets[0].matrix.shape[1]
+    shape = (n_pairs(*counts),) if len(fleets) == 1 else tuple(counts)
+    working = working_dtype(fleets, metric, result, result)
+
+    readings_bytes = prepared_bytes(sum(counts), n_steps, metric, working)
+    needed = readings_bytes + math.prod(shape) * result.itemsize
+    stays, device_budget = (
+        on_gpu(source) and backend.holds(source),
+        FREE_SHARE * backend.free_bytes(),
+    )
+    if stays:
+        budget = int(min(device_budget, math.inf if memory is None else parse_bytes(memory)))
+    else:
+        budget = host_budget(memory)
+    job = f"The distance matrix of {' by '.join(f'{count:,}' for count in counts)} meters"
+    remedy = (
+        "Raise memory=, or call cdist on fewer meters at a time. Complete linkage needs no matrix."
+    )
+    require(needed, budget, job, remedy)
+    require(
+        readings_bytes, int(device_budget), "Holding the readings", "Pass fewer meters at a time."
+    )
+
+    series = [upload(backend, prepare(fleet.matrix, metric, working)) for fleet in fleets]
+    out = (backend.empty if stays else np.empty)(math.prod(shape), result)
+    spare_bytes = int(min((budget - needed) / 2, device_budget - readings_bytes))
+    columns = series[1] if len(series) == 2 else None
+    fill_matrix(backend, metric.formula(working), series[0], columns, out, spare_bytes)
+    return beside(source, out.reshape(shape))
+
+
+def pdist(
+    X: Any,
+    metric: str = "rdpc",
+    *,
+    alpha: float = 0.2,
+    p: float = 0.1,
+    weights: Weights = "uniform",
+    dtype: DTypeLike | None = None,
+    memory: Memory = None,
+    backend: Choice = None,
+) -> DeviceArray:
+    """Compute the distance between every two meters.
+
+    Parameters
+    ----------
+    X : array, DataFrame or CuPy array of shape (meters, steps)
+        Readings, without NaN or inf. Rows are always meters, also in a square table.
+    metric : {"rdpc", "correlation", "euclidean"}
+        RDPC is ``alpha * amount + (1 - alpha) * (1 - correlation)``, where the amount is the
+        weighted sum of the ``r = ceil(p * steps)`` largest absolute differences.
+    alpha : float from 0 to 1
+        The amount is in the readings' unit, so a suitable `alpha` depends on that unit.
+    p : float above 0, at most 1
+    weights : {"uniform", "increasing", "decreasing"} or r positive numbers
+        From the largest difference down. Numbers are used as given.
+    dtype : {float32, float64}, default float32
+        Of the result. Where float32 arithmetic would visibly move it, float64 is used.
+    memory : bytes or a size like "4GB", optional
+        The most to allocate, the result included. By default, 80% of what is free.
+    backend : {"auto", "cpu", "cuda"}, optional
+        Overrides the back end chosen at import.
+
+    Returns
+    -------
+    array of shape (meters * (meters - 1) / 2,)
+        In SciPy's condensed order. A CuPy array if `X` is one.
+
+    Examples
+    --------
+    >>> pdist([[1, 2, 3, 4], [2, 4, 6, 8], [4, 3, 2, 1]], alpha=0.5, p=0.5)
+    array([1.75, 2.5 , 3.75], dtype=float32)
+    """
+    fleet = complete_readings(X)
+    chosen = get_metric(metric, fleet.matrix.shape[1], alpha, p, weights)
+    return _distances(X, [fleet], chosen, dtype, memory, backend)
+
+
+def _aligned(fleet: Readings, steps: Any) -> Readings:
+    """Put columns in the order of `steps`, if both name the same ones."""
+    if steps is None or fleet.steps is None or steps.equals(fleet.steps):
+        return fleet
+    if not (steps.is_unique and set(steps) == set(fleet.steps)):
+        return fleet
+    return Readings(fleet.matrix.take(fleet.steps.get_indexer(steps), axis=1), fleet.ids, steps)
+
+
+def cdist(
+    A: Any,
+    B: Any,
+    metric: str = "rdpc",
+    *,
+    alpha: float = 0.2,
+    p: float = 0.1,
+    weights: Weights = "uniform",
+    dtype: DTypeLike | None = None,
+    memory: Memory = None,
+    backend: Choice = None,
+) -> DeviceArray:
+    """Compute the distance from each meter of `A` to each meter of `B`.
+
+    The two must have equally many steps. DataFrames with the same column names are aligned by
+    name; otherwise steps are matched by position. The other parameters are those of `pdist`.
+
+    Returns
+    -------
+    array of shape (meters of A, meters of B)
+        A CuPy array if `A` or `B` is one.
+
+    Examples
+    --------
+    >>> cdist([[0, 0]], [[3, 4], [0, 1]], metric="euclidean")
+    array([[5., 1.]], dtype=float32)
+    """
+    rows, columns = complete_readings(A), complete_readings(B)
+    n_steps, others = rows.matrix.shape[1], columns.matrix.shape[1]
+    if n_steps != others:
+        raise ValueError(f"A has {n_steps} steps and B has {others}. Give both the same steps.")
+    chosen = get_metric(metric, n_steps, alpha, p, weights)
+    fleets = [rows, _aligned(columns, rows.steps)]
+    return _distances(A if on_gpu(A) else B, fleets, chosen, dtype, memory, backend)

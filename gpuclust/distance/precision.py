@@ -1,0 +1,88 @@
+"""Deciding whether float32 is enough for a fleet."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from ..backend.protocol import Array, Kind
+from ..compiling import compiled
+from ..fleet.readings import Readings, refuse_cells
+from .metrics import Metric
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+TOLERANCE = 1e-5  # times (distance + 0.5)
+LARGEST_READING = 1e150  # its square must fit in float64
+
+
+def requested_dtype(dtype: DTypeLike | None) -> np.dtype[Any]:
+    """Check a `dtype=` argument."""
+    chosen = FLOAT32 if dtype is None else np.dtype(dtype)
+    if chosen not in (FLOAT32, FLOAT64):
+        raise ValueError(f"dtype must be float32 or float64, not {chosen}")
+    return chosen
+
+
+@compiled
+def _project(matrix: Array, direction: Array, keys: Array) -> None:
+    for row in range(len(matrix)):  # BLAS would round by the row's position
+        key = 0.0
+        for step in range(len(direction)):
+            key += matrix[row, step] * direction[step]
+        keys[row] = key
+
+
+@compiled
+def _compare_neighbours(matrix: Array, order: Array, gaps: Array, errors: Array) -> None:
+    """Find each pair's largest gap, and the most that narrowing moves any of its gaps."""
+    for k in range(len(gaps)):
+        x, y = matrix[order[k]], matrix[order[k + 1]]
+        widest = worst = 0.0
+        for step in range(len(x)):
+            gap = x[step] - y[step]
+            narrowed = np.float64(np.float32(x[step])) - np.float64(np.float32(y[step]))
+            widest, worst = max(widest, abs(gap)), max(worst, abs(gap - narrowed))
+        gaps[k], errors[k] = widest, worst
+
+
+def _narrowing_shows(matrix: Array, metric: Metric) -> bool:
+    """Try float32 on neighbours along a fixed direction, as rounding hurts similar meters most."""
+    keys = np.empty(len(matrix))
+    _project(matrix, np.random.default_rng(0).uniform(-1, 1, matrix.shape[1]), keys)
+    gaps, errors = np.empty((2, len(matrix) - 1))
+    _compare_neighbours(matrix, np.argsort(keys), gaps, errors)
+    if not errors.any():
+        return False
+    # In a large unit every distance is far below 0.5, and a typical one stands in for it.
+    floor = min(0.5, metric.shape_weight + metric.gain * float(np.median(gaps[gaps > 0])))
+    return bool((metric.gain * errors > TOLERANCE * (metric.gain * gaps + floor)).any())
+
+
+def working_dtype(
+    fleets: Sequence[Readings], metric: Metric, wanted: np.dtype[Any], result: np.dtype[Any]
+) -> np.dtype[Any]:
+    """Return `wanted`, or float64 where float32 would visibly move the distances.
+
+    Raises if the distances could overflow a `result` of that type.
+    """
+    matrices = [fleet.matrix for fleet in fleets]
+    peak = max(max(float(m.max(initial=0)), -float(m.min(initial=0))) for m in matrices)
+    growth = math.sqrt(matrices[0].shape[1]) if metric.kind == Kind.EUCLIDEAN else metric.gain
+    limit = min(LARGEST_READING, float(np.finfo(result).max) / 2 / max(growth, 1e-300))
+    if peak > limit:
+        remedy = "Use a larger unit" + (" or dtype='float64'" if limit < LARGEST_READING else "")
+        for fleet in fleets:
+            refuse_cells(fleet, np.abs(fleet.matrix) > limit, f"That is out of range. {remedy}.")
+    if wanted == FLOAT64 or not metric.uses_values or peak == 0:
+        return wanted
+    # Outside these ranges float32 would overflow, or underflow as CPUs and GPUs disagree on.
+    if not 1e-3 <= peak <= 1e15 or ((metric.weights < 1e-15) | (metric.weights > 1e15)).any():
+        return FLOAT64
+    if sum(map(len, matrices)) < 2 or all(matrix.dtype == FLOAT32 for matrix in matrices):
+        return FLOAT32
+    together = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
+    return FLOAT64 if _narrowing_shows(together, metric) else FLOAT32

@@ -1,0 +1,1 @@
+"""Getting from a file or a table to checked readings."""

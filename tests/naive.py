@@ -1,0 +1,60 @@
+"""Slow, obvious references in float64. Nothing here comes from gpuclust."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+
+def rank_weights(weights, r):
+    if not isinstance(weights, str):
+        return np.asarray(weights, float)
+    ranks = np.arange(1, r + 1)
+    raw = {"uniform": ranks * 0 + 1, "increasing": ranks, "decreasing": r + 1 - ranks}[weights]
+    return raw / raw.sum()
+
+
+def correlations(x, others):
+    """Pearson's, except that a constant series has 1 with its like and 0 with any other."""
+    flat, others_flat = np.ptp(x) == 0, np.ptp(others, axis=1) == 0
+    if flat:
+        return others_flat.astype(float)
+    x, others = x - x.mean(), others - others.mean(axis=1, keepdims=True)
+    norms = np.linalg.norm(x) * np.linalg.norm(others, axis=1)
+    return np.where(others_flat, 0, others @ x / np.where(others_flat, 1, norms))
+
+
+def cdist(A, B, metric="rdpc", alpha=0.2, p=0.1, weights="uniform"):
+    A, B = np.asarray(A, float), np.asarray(B, float)
+    r = math.ceil(Fraction(str(p)) * A.shape[1])
+    result = np.empty((len(A), len(B)))
+    for row, x in enumerate(A):
+        if metric == "euclidean":
+            result[row] = np.linalg.norm(B - x, axis=1)
+        elif metric == "correlation":
+            result[row] = 1 - correlations(x, B)
+        else:
+            largest = np.sort(np.abs(B - x), axis=1)[:, ::-1][:, :r]
+            amount = largest @ rank_weights(weights, r)
+            result[row] = alpha * amount + (1 - alpha) * (1 - correlations(x, B))
+    return result
+
+
+def pdist(X, **parameters):
+    return cdist(X, X, **parameters)[np.triu_indices(len(X), 1)]
+
+
+def greedy_complete_linkage(square):
+    """Merge the closest clusters, again and again; of equals, those with the earliest members.
+
+    Returns (first member, the other cluster's first member, height) for each merge.
+    """
+    square = np.array(square, float)
+    np.fill_diagonal(square, np.inf)
+    merges = []
+    for _ in range(len(square) - 1):
+        first, second = divmod(int(square.argmin()), len(square))
+        merges.append((first, second, square[first, second]))
+        square[first] = square[:, first] = np.maximum(square[first], square[second])
+        square[second] = square[:, second] = np.inf
+    return merges

@@ -4,7 +4,7 @@
 
 constexpr int CHUNK = 256;  // sums restart after this many terms
 
-// The pairs of a launch. Pair (i, j) goes to out[place(i, j)].
+// A rectangle of pairs. Pair (i, j) goes to out[place(i, j)].
 struct Tile {
   int row_start, row_stop, column_start, column_stop, width, condensed;
   long long origin;
@@ -19,6 +19,20 @@ struct Tile {
     return offset + column - origin;
   }
 };
+
+// Reads tile k of a launch. A width of 0 gives each tile its own, so that they can lie end to end.
+__device__ inline Tile tile_at(size_t k, const int *rectangles, const long long *origins, int width,
+                               int condensed) {
+  const int *sides = rectangles + 4 * k;
+  return {sides[0], sides[1], sides[2], sides[3], width ? width : sides[3] - sides[2], condensed,
+          origins[k]};
+}
+
+// Floats that are not negative order as their bits do.
+__device__ inline unsigned bits_of(float value) { return __float_as_uint(value); }
+__device__ inline unsigned long long bits_of(double value) { return __double_as_longlong(value); }
+__device__ inline float from_bits(unsigned bits) { return __uint_as_float(bits); }
+__device__ inline double from_bits(unsigned long long bits) { return __longlong_as_double(bits); }
 
 // Contraction is off, so these are the only fused operations. Float64 has no min or max
 // instruction, and a comparison is cheaper than fmax's care for NaN.

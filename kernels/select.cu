@@ -1,18 +1,13 @@
 // Exact selection among the gaps of long series. Twin of gpuclust/backend/cpu/select.py.
 //
-// A block of 256 threads owns one pair at a time and strides over the tile. It finds the r-th
-// largest gap by radix selection, since floats that are not negative order as their bits do. The
-// result goes to the pair's place in `out`, where tile.cu picks it up.
+// A block of 256 threads owns one pair at a time and strides over tile blockIdx.z. It finds the
+// r-th largest gap by radix selection on the floats' bits. The result goes to the pair's place in
+// `out`, where tile.cu picks it up.
 // Readings are (meters, STEPS). Shared memory: 8 KiB of counts, and at most 32 KiB of gaps.
 #include "pairs.cuh"
 
 constexpr int THREADS = 256;
 constexpr int SHARED_BYTES = 32 * 1024;
-
-__device__ inline unsigned bits_of(float value) { return __float_as_uint(value); }
-__device__ inline unsigned long long bits_of(double value) { return __double_as_longlong(value); }
-__device__ inline float from_bits(unsigned bits) { return __uint_as_float(bits); }
-__device__ inline double from_bits(unsigned long long bits) { return __longlong_as_double(bits); }
 
 // Returns the sum of `count` over the threads before this one.
 __device__ inline int sum_before(int count) {
@@ -73,21 +68,25 @@ __device__ Real radix_select(GapAt gap_at, int rank) {
 
 // Calls visit(row's readings, column's readings, place) for this block's share of the tile.
 template <int STEPS, class Real, class Visit>
-__device__ void each_pair(const Real *rows, const Real *columns, const Tile &tile, Visit visit) {
+__device__ void each_pair(const Real *rows, const int *row_meters, const Real *columns,
+                          const int *column_meters, const Tile &tile, Visit visit) {
   for (int row = tile.row_start + blockIdx.y; row < tile.row_stop; row += gridDim.y)
     for (int column = tile.column_start + blockIdx.x; column < tile.column_stop; column += gridDim.x)
       if (tile.has(row, column))
-        visit(rows + size_t(row) * STEPS, columns + size_t(column) * STEPS, tile.place(row, column));
+        visit(rows + size_t(row_meters[row]) * STEPS, columns + size_t(column_meters[column]) * STEPS,
+              tile.place(row, column));
 }
 
 template <class Real, int STEPS>
 __global__ void __launch_bounds__(THREADS)
-rth_largest(const Real *rows, const Real *columns, int row_start, int row_stop, int column_start,
-            int column_stop, int width, int condensed, long long origin, int r, Real *out) {
+rth_largest(const Real *rows, const int *row_meters, const Real *columns, const int *column_meters,
+            const int *rectangles, const long long *origins, int width, int condensed, int r,
+            Real *out) {
   constexpr int KEPT = STEPS * sizeof(Real) < SHARED_BYTES ? STEPS : SHARED_BYTES / sizeof(Real);
   __shared__ Real kept[KEPT];  // the first gaps, to spare reading the series in every pass
-  const Tile tile{row_start, row_stop, column_start, column_stop, width, condensed, origin};
-  each_pair<STEPS>(rows, columns, tile, [&](const Real *x, const Real *y, long long place) {
+  const Tile tile = tile_at(blockIdx.z, rectangles, origins, width, condensed);
+  each_pair<STEPS>(rows, row_meters, columns, column_meters, tile,
+                   [&](const Real *x, const Real *y, long long place) {
     for (int step = threadIdx.x; step < KEPT; step += THREADS) kept[step] = gap(x[step], y[step]);
     const Real threshold = radix_select<Real, STEPS>(
         [&](int step) { return step < KEPT ? kept[step] : gap(x[step], y[step]); }, r);
@@ -118,15 +117,17 @@ __device__ void sort_together(Real *values) {
 // in its own SIZE floats of `overflow`.
 template <class Real, int STEPS, int SIZE>
 __global__ void __launch_bounds__(THREADS)
-ranked_sum(const Real *rows, const Real *columns, int row_start, int row_stop, int column_start,
-           int column_stop, int width, int condensed, long long origin, int r, const Real *weights,
-           Real *overflow, Real *out) {
+ranked_sum(const Real *rows, const int *row_meters, const Real *columns, const int *column_meters,
+           const int *rectangles, const long long *origins, int width, int condensed, int r,
+           const Real *weights, Real *overflow, Real *out) {
   constexpr bool FITS = SIZE * sizeof(Real) <= SHARED_BYTES;
   __shared__ Real room[FITS ? SIZE : 1];
   __shared__ int n_above;
-  Real *top = FITS ? room : overflow + (size_t(blockIdx.y) * gridDim.x + blockIdx.x) * SIZE;
-  const Tile tile{row_start, row_stop, column_start, column_stop, width, condensed, origin};
-  each_pair<STEPS>(rows, columns, tile, [&](const Real *x, const Real *y, long long place) {
+  const size_t block = (size_t(blockIdx.z) * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  Real *top = FITS ? room : overflow + block * SIZE;
+  const Tile tile = tile_at(blockIdx.z, rectangles, origins, width, condensed);
+  each_pair<STEPS>(rows, row_meters, columns, column_meters, tile,
+                   [&](const Real *x, const Real *y, long long place) {
     if (threadIdx.x == 0) n_above = 0;
     const auto gap_at = [&](int step) { return gap(x[step], y[step]); };
     const Real threshold = radix_select<Real, STEPS>(gap_at, r);

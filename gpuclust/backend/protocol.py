@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
@@ -49,15 +50,30 @@ class Formula:
 
 
 class Series(NamedTuple):
-    """Prepared readings: two C-ordered (meters, steps) arrays of one float type.
+    """Prepared readings: two C-ordered (meters, steps) arrays of one float type, and a list of rows.
 
     `shapes` are the rows as centred unit vectors, so half their squared distance is one minus the
     correlation. A metric that needs only one of the two arrays holds it twice. The steps of
     `values` are in a fixed random order, so that any stretch of them is a fair sample.
+
+    Tiles and rectangles count positions in `meters` (int32), so reordering never moves readings.
     """
 
     values: DeviceArray
     shapes: DeviceArray
+    meters: DeviceArray
+
+
+class Edges(NamedTuple):
+    """Pairs, as two int32 arrays, and their distances."""
+
+    first: Array
+    second: Array
+    distance: Array
+
+    def take(self, chosen: Any) -> Edges:
+        """Return the edges chosen by a mask, a slice or indices."""
+        return Edges(*(column[chosen] for column in self))
 
 
 class Tile(NamedTuple):
@@ -82,6 +98,16 @@ def row_offset(row: int, width: int, condensed: bool) -> int:
     return row * (2 * width - row - 3) // 2 - 1 if condensed else row * width
 
 
+def sides(rectangles: Array) -> tuple[Array, Array]:
+    """Return the rectangles' heights and widths."""
+    return rectangles[:, 1] - rectangles[:, 0], rectangles[:, 3] - rectangles[:, 2]
+
+
+def areas(rectangles: Array) -> Array:
+    """Return the number of pairs in each rectangle."""
+    return np.multiply(*sides(rectangles), dtype=np.int64)
+
+
 @dataclass(frozen=True)
 class BackendInfo:
     """Which back end runs the kernels ("cuda" or "cpu"), on what, and why."""
@@ -92,9 +118,17 @@ class BackendInfo:
 
 
 class Backend(Protocol):
-    """Allocation, transfer and the kernels."""
+    """Allocation, transfer and the kernels.
+
+    `rectangles` is a host array of int32 with a row for each: row start, row stop, column start and
+    column stop. None is empty. `distances` uses the whole device, while `near` and `farthest` are
+    jobs, of which `n_workers` should run at a time.
+    """
 
     info: BackendInfo
+    n_workers: int
+    job_steps: int  # pairs times steps that make a job of some hundredths of a second
+    buffer_bytes: int  # of the device's memory that a job may take
 
     def free_bytes(self) -> int:
         """Return the memory that is free where the kernels run."""
@@ -115,3 +149,17 @@ class Backend(Protocol):
         self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: DeviceArray
     ) -> None:
         """Write the distances of a tile into `out`, which has the series' float type."""
+
+    def near(
+        self, formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
+    ) -> tuple[Edges, int]:
+        """Find the pairs with row < column that are at most `height` apart, in no set order.
+
+        Stops early rather than find more than `capacity`, which must hold any one rectangle.
+        Returns the pairs, on the host, and how many of the rectangles are done.
+        """
+
+    def farthest(
+        self, formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float
+    ) -> Array:
+        """Return each rectangle's largest distance, or any of its distances above `limit`."""

@@ -77,14 +77,17 @@ def prepare(
         _fill(matrix, chosen[part], steps, tiny, values[part], shapes[part])
 
     map_threads(fill, spans(0, len(chosen), JOB_READINGS // n_steps))
-    return Series(
-        values if metric.uses_values else shapes, shapes if metric.uses_shapes else values
-    )
+    pair = values if metric.uses_values else shapes, shapes if metric.uses_shapes else values
+    return Series(*pair, np.arange(len(chosen), dtype=np.int32))
 
 
 def upload(backend: Backend, series: Series) -> Series:
     """Put prepared readings where the kernels run."""
     values = backend.upload(series.values)
-    return Series(
-        values, values if series.shapes is series.values else backend.upload(series.shapes)
-    )
+    shapes = values if series.shapes is series.values else backend.upload(series.shapes)
+    return Series(values, shapes, backend.upload(series.meters))
+
+
+def listing(backend: Backend, series: Series, meters: Array) -> Series:
+    """Return uploaded readings with another list of rows."""
+    return series._replace(meters=backend.upload(np.ascontiguousarray(meters, np.int32)))

@@ -26,7 +26,7 @@ def fill_matrix(
     """
     condensed, dtype = columns is None, formula.weights.dtype
     columns = rows if columns is None else columns
-    n_rows, width = len(rows.values) - condensed, len(columns.values)
+    n_rows, width = len(rows.meters) - condensed, len(columns.meters)
     if out.size == 0:
         return
     if backend.holds(out) and out.dtype == dtype:

@@ -11,7 +11,7 @@ from ...memory import free_host_bytes
 from ...threads import map_threads, n_threads, spans
 from ..protocol import Array, BackendInfo, Formula, Series, Tile
 from .simd import CPU_NAME, VECTOR_BYTES
-from .tile import distances
+from .tile import distances, farthest, near
 
 JOB_STEPS = 1 << 22, 1 << 27  # pair-steps in a job: worth a thread, yet short enough for Ctrl-C
 
@@ -35,9 +35,15 @@ def _split(tile: Tile, n_steps: int) -> list[Tile]:
 class CpuBackend:
     """The `Backend` protocol on NumPy arrays."""
 
+    job_steps = 1 << 29
+    buffer_bytes = 0
+    near = staticmethod(near)
+    farthest = staticmethod(farthest)
+
     def __init__(self, reason: str) -> None:
         device = f"{CPU_NAME}, {n_threads()} threads, {8 * VECTOR_BYTES}-bit vectors"
         self.info = BackendInfo("cpu", device, reason)
+        self.n_workers = n_threads()
 
     def free_bytes(self) -> int:
         return free_host_bytes()

@@ -42,12 +42,13 @@ DEVIATIONS = 2.5  # a band's half width: about one in a hundred misses
 
 
 class Pairs(NamedTuple):
-    """A few rows, and a panel's columns: the first so many of `columns`, and packed."""
+    """A few rows, and a panel's columns: as the rows `meters` of `columns`, and packed."""
 
     rows: Any
     row_stride: int
     n_rows: int
     columns: Array
+    meters: Array
     panel: Any
 
 
@@ -177,12 +178,12 @@ def rth_largest(pairs: Any, r: int, selection: Any, out: Any) -> None:
     table, bands, ranks = address(selection.table), address(selection.bands), selection.ranks
     kept, spare, zero = address(selection.kept), address(selection.spare), address(selection.zero)
     lanes, n_steps = lanes_of(out), pairs.columns.shape[1]
-    n_columns, limits = min(lanes, len(pairs.columns)), (zero[0], like(np.inf, zero[0]))
+    n_columns, limits = len(pairs.meters), (zero[0], like(np.inf, zero[0]))
     for k in range(pairs.n_rows):
         row, n_listed = advance(pairs.rows, k * pairs.row_stride), 0
         _sample_bands(row, pairs.panel, selection)
         for lane in range(n_columns):
-            column = advance(address(pairs.columns), lane * n_steps)
+            column = advance(address(pairs.columns), pairs.meters[lane] * n_steps)
             band = bands[lane], bands[lanes + lane]
             state = _keep_band(row, column, 1, n_steps, r, band, limits, kept)
             short, count, ranks[lane] = _narrow(kept, spare, zero, state)

@@ -1,4 +1,4 @@
-"""The distances of a tile. Twin of kernels/tile.cu.
+"""The distances of tiles, stored or reduced. Twin of kernels/tile.cu and kernels/reduce.cu.
 
 Columns are packed into panels: a meter to a lane, step after step. One reading of a row then
 meets a whole panel in one instruction. Rows go eight at a time, so that sums do not wait for the
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import compiled, inlined, subroutine
-from ..protocol import CHUNK, Array, Formula, Kind, Series, Tile
+from ..protocol import CHUNK, Array, Edges, Formula, Kind, Series, Tile
 from .ranks import plan, ranked_sum
 from .select import Pairs, plan_selection, rth_largest
 from .simd import (
@@ -22,6 +22,9 @@ from .simd import (
     address,
     advance,
     aligned_zeros,
+    any_exceeds,
+    largest_lane,
+    next_up,
     fma,
     lanes_of,
     larger,
@@ -40,33 +43,37 @@ from .sort import table_rows
 
 ROWS = 8
 PANEL_BYTES = 128 * 1024  # the packed columns stay in a laptop's second-level cache
+_STORE, _NEAR, _FARTHEST = range(3)
 _EUCLIDEAN, _CORRELATION, _RANKED, _THRESHOLD = map(int, Kind)
 
 
 @subroutine
-def _pack(series: Array, first: int, stop: int, stride: int, panels: Array) -> None:
-    """Transpose rows into panels. The last meter also fills the last panel's spare lanes."""
-    source, n_steps = address(series), series.shape[1]
-    lanes = lanes_of(source)
-    for meter in range(first, stop, lanes):
-        panel = advance(address(panels), (meter - first) * stride)
-        whole = n_steps - n_steps % lanes if meter + lanes <= len(series) else 0
+def _copy_rows(series: Any, n_steps: int, meters: Any, count: int, copies: Any, stride: int) -> None:
+    """Copy rows to `stride` floats apart, with zeros to the end of each one's last vector."""
+    lanes = lanes_of(series)
+    whole = n_steps - n_steps % lanes
+    for k in range(count):
+        row, copy = advance(series, meters[k] * n_steps), advance(copies, k * stride)
         for step in range(0, whole, lanes):
-            square = load(advance(source, meter * n_steps + step), n_steps, lanes)
-            store(transpose(square), advance(panel, step * lanes), lanes)
-        for step in range(whole, n_steps):
-            for lane in range(lanes):
-                panel[step * lanes + lane] = source[min(meter + lane, stop - 1) * n_steps + step]
+            store(load(advance(row, step)), advance(copy, step))
+        if whole < n_steps:
+            store(load_first(advance(row, whole), n_steps - whole), advance(copy, whole))
 
 
 @subroutine
-def _copy_rows(series: Array, first: int, n_rows: int, copies: Array) -> None:
-    """Copy rows to where zeros follow each of them, and eight rows may always be read."""
-    source, n_steps, stride = address(series), series.shape[1], len(copies) // ROWS
-    for k in range(n_rows):
-        for step in range(0, n_steps, lanes_of(source)):
-            readings = load_first(advance(source, (first + k) * n_steps + step), n_steps - step)
-            store(readings, advance(address(copies), k * stride + step))
+def _pack(series: Any, n_steps: int, meters: Any, count: int, panels: Any, stride: int) -> None:
+    """Transpose rows into panels. The last meter also fills the last panel's spare lanes."""
+    lanes = lanes_of(series)
+    for first in range(0, count, lanes):
+        panel = advance(panels, first * stride)
+        for lane in range(lanes):
+            row = advance(series, meters[min(first + lane, count - 1)] * n_steps)
+            for step in range(0, n_steps, lanes):
+                readings = load_first(advance(row, step), n_steps - step)
+                store(readings, advance(panel, (step + lane) * lanes))
+        for step in range(0, n_steps, lanes):
+            square = advance(panel, step * lanes)
+            store(transpose(load(square, lanes, lanes)), square, lanes)
 
 
 @inlined
@@ -96,19 +103,41 @@ def _excess(rows: Any, panel: Any, n_steps: int, stride: int, weight: Any, thres
 
 
 @inlined
-def _write(distances: Any, row: int, column: int, tile: Any, out: Any, spare: Any) -> None:
+def _write(distances: Any, row: int, column: int, stop: int, task: Any, spare: Any) -> None:
     """Store those of a vector of distances, from `column` on, that belong to the tile."""
-    if tile.condensed:
-        offset, skip = (row * (2 * tile.width - row - 3) >> 1) - 1, max(row + 1 - column, 0)
+    if task.condensed:
+        offset, skip = (row * (2 * task.width - row - 3) >> 1) - 1, max(row + 1 - column, 0)
     else:
-        offset, skip = row * tile.width, 0
-    at = advance(out, offset + column - tile.origin)
-    if skip == 0 and column + lanes_of(out) <= tile.column_stop:
+        offset, skip = row * task.width, 0
+    at = advance(address(task.out), offset + column - task.origin)
+    if skip == 0 and column + lanes_of(at) <= stop:
         store(distances, at)
     else:
         store(distances, spare)
-        for lane in range(skip, min(lanes_of(out), tile.column_stop - column)):
+        for lane in range(skip, min(lanes_of(at), stop - column)):
             at[lane] = spare[lane]
+
+
+@inlined
+def _keep(distances: Any, row: int, column: int, stop: int, limit: Any, task: Any, count: int) -> int:
+    """Append the lanes within `limit` to the `count` pairs found so far, without a branch."""
+    first, second, out = address(task.first), address(task.second), address(task.out)
+    for lane in range(max(row + 1 - column, 0), min(lanes_of(out), stop - column)):
+        first[count], second[count], out[count] = row, column + lane, distances[lane]
+        count += distances[lane] <= limit
+    return count
+
+
+class _Task(NamedTuple):
+    """What becomes of the distances. It is decided at run time, so one compilation serves all."""
+
+    action: int
+    out: Array
+    first: Array = np.empty(0, np.int32)
+    second: Array = np.empty(0, np.int32)
+    condensed: bool = False
+    width: int = 0
+    origin: int = 0
 
 
 class _Scratch(NamedTuple):
@@ -122,79 +151,101 @@ class _Scratch(NamedTuple):
 
 
 @functools.cache
-def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> Callable[..., None]:
+def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> Callable[..., Any]:
     """Compile for one kind of distance; for `RANKED`, also for one length and number of ranks."""
 
-    def distances(
+    def tiles(
         rows: Any,
         columns: Any,
-        tile: Any,
+        rectangles: Array,
+        task: Any,
         weights: Array,
         constants: Array,
         scratch: Any,
         selection: Any,
-        out: Array,
-    ) -> None:
-        n_steps, r = rows.values.shape[1], len(weights)
+    ) -> tuple[int, int]:
+        n_steps, r, limit = rows.values.shape[1], len(weights), constants[3]
         squares, amounts = address(scratch.squares), address(scratch.amounts)
         shape_weight, alpha, four = splat(constants[0]), splat(constants[1]), splat(constants[2])
         lanes, stride = lanes_of(squares), len(scratch.shape_rows) // ROWS
         shapes, values = address(scratch.shape_rows), address(scratch.value_rows)
-        strip = len(scratch.shape_panels) // stride
-        for strip_start in range(tile.column_start, tile.column_stop, strip):
-            strip_stop = min(strip_start + strip, tile.column_stop)
-            row_stop = min(tile.row_stop, strip_stop - 1) if tile.condensed else tile.row_stop
-            _pack(columns.shapes, strip_start, strip_stop, stride, scratch.shape_panels)
-            if kind >= _RANKED:
-                _pack(columns.values, strip_start, strip_stop, stride, scratch.value_panels)
-            for row in range(tile.row_start, row_stop, ROWS):
-                n_rows = min(ROWS, row_stop - row)
-                _copy_rows(rows.shapes, row, n_rows, scratch.shape_rows)
-                if kind >= _RANKED:
-                    _copy_rows(rows.values, row, n_rows, scratch.value_rows)
-                for column in range(strip_start, strip_stop, lanes):
-                    if tile.condensed and column + lanes <= row + 1:
-                        continue
-                    offset = (column - strip_start) * stride
-                    panel = advance(address(scratch.shape_panels), offset)
-                    store(_squares(shapes, panel, n_steps, stride), squares, lanes)
-                    panel = advance(address(scratch.value_panels), offset)
-                    if kind == _THRESHOLD:
-                        pairs = Pairs(
-                            values, stride, n_rows, columns.values[column:strip_stop], panel
-                        )
-                        rth_largest(pairs, r, selection, amounts)
-                        thresholds, weight = load(amounts, lanes, ROWS), splat(weights[0])
-                        excess = _excess(values, panel, n_steps, stride, weight, thresholds)
-                        store(fma(alpha, thresholds, excess), amounts, lanes)
-                    for k in range(n_rows):
-                        total = load(advance(squares, k * lanes))
-                        if kind == _EUCLIDEAN:
-                            total = sqrt(total)
-                        elif kind == _CORRELATION:
-                            total = shape_weight * smaller(total, four)
-                        elif kind == _THRESHOLD:
-                            amount = load(advance(amounts, k * lanes))
-                            total = fma(shape_weight, smaller(total, four), amount)
-                        else:
-                            readings = advance(values, k * stride)
-                            amount = ranked_sum(
-                                readings,
-                                panel,
-                                address(weights),
-                                address(scratch.table),
-                                fixed_steps,
-                                fixed_r,
-                            )
-                            total = fma(shape_weight, smaller(total, four), amount)
-                        _write(total, row + k, column, tile, address(out), squares)
+        shape_panels, value_panels = address(scratch.shape_panels), address(scratch.value_panels)
+        strip, packed, count = len(scratch.shape_panels) // stride, (0, 0), 0
+        past_limit = splat(next_up(limit) if limit < np.inf else limit)
+        for index in range(len(rectangles)):
+            bounds = advance(address(rectangles), 4 * index)
+            top, bottom, left, right = bounds[0] + 0, bounds[1] + 0, bounds[2] + 0, bounds[3] + 0
+            if task.action == _NEAR and count + (bottom - top) * (right - left) >= len(task.out):
+                return index, count
+            largest = zeros(squares)
+            for start in range(left, right, strip):
+                stop = min(start + strip, right)
+                if packed != (start, stop):
+                    packed, meters = (start, stop), advance(address(columns.meters), start)
+                    _pack(address(columns.shapes), n_steps, meters, stop - start, shape_panels, stride)
+                    if kind >= _RANKED:
+                        _pack(address(columns.values), n_steps, meters, stop - start, value_panels, stride)
+                row_stop = min(bottom, stop - 1) if task.condensed else bottom
+                for row in range(top, row_stop, ROWS):
+                    n_rows, meters = min(ROWS, row_stop - row), advance(address(rows.meters), row)
+                    _copy_rows(address(rows.shapes), n_steps, meters, n_rows, shapes, stride)
+                    if kind >= _RANKED:
+                        _copy_rows(address(rows.values), n_steps, meters, n_rows, values, stride)
+                    for column in range(start, stop, lanes):
+                        if task.condensed and column + lanes <= row + 1:
+                            continue
+                        panel = advance(shape_panels, (column - start) * stride)
+                        store(_squares(shapes, panel, n_steps, stride), squares, lanes)
+                        panel = advance(value_panels, (column - start) * stride)
+                        if kind == _THRESHOLD:
+                            lane_meters = columns.meters[column : min(column + lanes, stop)]
+                            pairs = Pairs(values, stride, n_rows, columns.values, lane_meters, panel)
+                            rth_largest(pairs, r, selection, amounts)
+                            thresholds, weight = load(amounts, lanes, ROWS), splat(weights[0])
+                            excess = _excess(values, panel, n_steps, stride, weight, thresholds)
+                            store(fma(alpha, thresholds, excess), amounts, lanes)
+                        for k in range(n_rows):
+                            total = load(advance(squares, k * lanes))
+                            if kind == _EUCLIDEAN:
+                                total = sqrt(total)
+                            elif kind == _CORRELATION:
+                                total = shape_weight * smaller(total, four)
+                            elif kind == _THRESHOLD:
+                                amount = load(advance(amounts, k * lanes))
+                                total = fma(shape_weight, smaller(total, four), amount)
+                            else:
+                                total = smaller(total, four)
+                                if task.action == _NEAR:  # the cheap term may settle it
+                                    if not any_exceeds(past_limit, shape_weight * total):
+                                        continue
+                                readings, table = advance(values, k * stride), address(scratch.table)
+                                amount = ranked_sum(
+                                    readings, panel, address(weights), table, fixed_steps, fixed_r
+                                )
+                                total = fma(shape_weight, total, amount)
+                            if task.action == _STORE:
+                                _write(total, row + k, column, stop, task, squares)
+                            elif task.action == _FARTHEST:
+                                largest = larger(largest, total)
+                            elif any_exceeds(past_limit, total):
+                                store(total, squares)
+                                count = _keep(squares, row + k, column, stop, limit, task, count)
+                    if any_exceeds(largest, splat(limit)):
+                        break
+                if any_exceeds(largest, splat(limit)):
+                    break
+            if task.action == _FARTHEST:
+                task.out[index] = largest_lane(largest)
+        return len(rectangles), count
 
-    return compiled(distances, kind, fixed_steps, fixed_r, dtype)
+    return compiled(tiles, kind, fixed_steps, fixed_r, dtype)
 
 
-def distances(formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array) -> None:
-    """Write the distances of a tile into `out`, on the calling thread."""
-    n_steps, dtype, r = rows.values.shape[1], out.dtype, len(formula.weights)
+def _run(
+    formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float, task: _Task
+) -> tuple[int, int]:
+    """Return how many rectangles are done, and how many pairs were kept."""
+    n_steps, dtype, r = rows.values.shape[1], task.out.dtype, len(formula.weights)
     lanes = VECTOR_BYTES // dtype.itemsize
     ranked = formula.kind == Kind.RANKED
     padded = plan(n_steps, r).padded_steps if ranked else n_steps
@@ -204,6 +255,31 @@ def distances(formula: Formula, rows: Series, columns: Series, tile: Tile, out: 
     sizes.append(table_rows(2 * padded) * lanes if ranked else 0)
     scratch = _Scratch(*(aligned_zeros(size, dtype) for size in sizes))
     selection = plan_selection(formula, n_steps) if formula.kind == Kind.THRESHOLD else None
-    constants = np.array([formula.shape_weight, formula.amount_weight, 4], dtype)
+    constants = np.array([formula.shape_weight, formula.amount_weight, 4, limit], dtype)
     kernel = _kernel(int(formula.kind), n_steps * ranked, r * ranked, dtype)
-    kernel(rows, columns, tile, formula.weights, constants, scratch, selection, out)
+    return kernel(rows, columns, rectangles, task, formula.weights, constants, scratch, selection)
+
+
+def distances(formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array) -> None:
+    """Write the distances of a tile into `out`, on the calling thread."""
+    task = _Task(_STORE, out, condensed=tile.condensed, width=tile.width, origin=tile.origin)
+    _run(formula, rows, columns, np.array([tile[:4]], np.int32), np.inf, task)
+
+
+def near(
+    formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
+) -> tuple[Edges, int]:
+    """See `Backend.near`."""
+    first, second = np.empty((2, capacity + 1), np.int32)  # `_keep` writes one past the last
+    task = _Task(_NEAR, np.empty(capacity + 1, series.values.dtype), first, second, condensed=True)
+    n_done, count = _run(formula, series, series, rectangles, height, task)
+    return Edges(first, second, task.out).take(slice(count)), n_done
+
+
+def farthest(
+    formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float
+) -> Array:
+    """See `Backend.farthest`."""
+    task = _Task(_FARTHEST, np.empty(len(rectangles), rows.values.dtype))
+    _run(formula, rows, columns, rectangles, limit, task)
+    return task.out

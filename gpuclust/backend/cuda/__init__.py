@@ -6,19 +6,24 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from ..protocol import Array, BackendInfo, DeviceArray, Formula, Series, Tile
+from ..protocol import Array, BackendInfo, DeviceArray, Edges, Formula, Series, Tile
 from .known_cases import check_kernels
+from .reduce import farthest, near
 from .tile import distances
 
 
 class CudaBackend:
     """The `Backend` protocol on CuPy's current device. Creating it checks the kernels."""
 
+    n_workers = 1
+    job_steps = 1 << 35
+
     def __init__(self, xp: Any, reason: str) -> None:
         self.xp, runtime = xp, xp.cuda.runtime
         card = runtime.getDeviceProperties(runtime.getDevice())
         device = f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB"
         self.info = BackendInfo("cuda", device, reason)
+        self.buffer_bytes = min(1 << 30, card["totalGlobalMem"] // 16)
         check_kernels(self)
 
     def free_bytes(self) -> int:
@@ -41,3 +46,13 @@ class CudaBackend:
         self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: DeviceArray
     ) -> None:
         distances(self.xp, formula, rows, columns, tile, out)
+
+    def near(
+        self, formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
+    ) -> tuple[Edges, int]:
+        return near(self.xp, self.buffer_bytes, formula, series, rectangles, height, capacity)
+
+    def farthest(
+        self, formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float
+    ) -> Array:
+        return farthest(self.xp, self.buffer_bytes, formula, rows, columns, rectangles)

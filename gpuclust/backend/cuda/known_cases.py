@@ -20,9 +20,13 @@ def check_kernels(backend: Backend) -> None:
     # The gaps between the two meters are 1, 2, ..., N_STEPS; their shapes' squares sum to 1.
     values, shapes = np.zeros((2, 2, N_STEPS), np.float32)
     values[1], shapes[1, 0] = np.arange(1, N_STEPS + 1), 1
-    series = Series(backend.upload(values), backend.upload(shapes))
+    series = Series(*map(backend.upload, (values, shapes, np.arange(2, dtype=np.int32))))
     for kind, r in ((Kind.RANKED, 2), (Kind.RANKED, 130), (Kind.THRESHOLD, 3)):
         formula = Formula(kind, np.ones(r, np.float32), amount_weight=r, shape_weight=7)
         out = backend.empty(2, np.float32)
         backend.distances(formula, series, series, Tile(0, 1, 0, 2, width=2), out)
-        _expect(f"{kind.name} of {r}", backend.download(out), [0, int(values[1, -r:].sum()) + 7])
+        known = int(values[1, -r:].sum()) + 7
+        _expect(f"{kind.name} of {r}", backend.download(out), [0, known])
+    square = np.array([[0, 2, 0, 2]], np.int32)
+    _expect("near", np.ravel(backend.near(formula, series, square, known, 4)[0]), [0, 1, known])
+    _expect("farthest", backend.farthest(formula, series, series, square, np.inf), [known])

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocol import DeviceArray, Formula, Kind, Series, Tile
+from ..protocol import Array, DeviceArray, Formula, Kind, Series, Tile, sides
 from .modules import kernel
 
 SIDE = 16  # threads along each side of a tile block
 SELECT_THREADS = 256
 SELECT_SHARED_BYTES = 32 * 1024
 MAX_SHARED_BYTES = 48 * 1024
-MAX_GRID_ROWS = 65_535
+MAX_GRID = 65_535  # blocks along y and z
+SORTING_BLOCKS = 512  # that may each have room in global memory
 NETWORK_BYTES = 512  # of ranks that a thread can keep in registers
 
 
@@ -41,8 +42,8 @@ def selects_first(formula: Formula) -> bool:
     return formula.kind == Kind.THRESHOLD or formula.weights.nbytes > NETWORK_BYTES
 
 
-def choose_variant(formula: Formula, n_steps: int) -> Variant:
-    """Give a thread as many pairs as its registers hold, and a stage as many steps as fit."""
+def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Variant:
+    """Give a thread as many pairs as its registers hold (one for `small` tiles), and fill a stage."""
     r, size = len(formula.weights), formula.weights.itemsize
     real, block, state = c_type(formula.weights.dtype), 4, 4
     if formula.kind == Kind.RANKED and not selects_first(formula):
@@ -52,7 +53,7 @@ def choose_variant(formula: Formula, n_steps: int) -> Variant:
         amount = f"{('Euclidean', 'Correlation', 'Summed', 'Excess')[formula.kind]}<{real}>"
     for rows, columns in ((4, 4), (4, 2), (2, 2), (2, 1), (1, 1)):
         registers = (rows * columns * state + (columns + 1) * block) * size // 4
-        if registers <= 140:
+        if registers <= 140 and not small:
             break
     stage = -(-n_steps // block) * block
     longest = MAX_SHARED_BYTES // (2 * SIDE * (rows + columns) * size) - 16 // size
@@ -61,34 +62,65 @@ def choose_variant(formula: Formula, n_steps: int) -> Variant:
     return Variant(amount, n_steps, rows, columns, stage)
 
 
-def _tile_arguments(tile: Tile) -> tuple[Any, ...]:
-    return *map(np.int32, tile[:-1]), np.int64(tile.origin)
+class Tiles(NamedTuple):
+    """The arguments of pairs.cuh's tile_at, on the host."""
+
+    rectangles: Array
+    origins: Array
+    width: int = 0
+    condensed: bool = False
+
+    def take(self, chosen: Any) -> Tiles:
+        """Return some of the tiles."""
+        return self._replace(rectangles=self.rectangles[chosen], origins=self.origins[chosen])
+
+    def arguments(self, xp: Any) -> tuple[Any, ...]:
+        """Return the four as a kernel takes them."""
+        arrays = xp.asarray(self.rectangles), xp.asarray(self.origins)
+        return *arrays, np.int32(self.width), np.int32(self.condensed)
 
 
 def _select(
-    xp: Any, formula: Formula, rows: Series, columns: Series, tile: Tile, weights: Any, out: Any
+    xp: Any, formula: Formula, rows: Series, columns: Series, tiles: Tiles, weights: Any, out: Any
 ) -> None:
     r, dtype = len(formula.weights), formula.weights.dtype
     template = f"{c_type(dtype)}, {rows.values.shape[1]}"
-    arguments = (rows.values, columns.values, *_tile_arguments(tile), np.int32(r))
-    grid = min(tile.column_stop - tile.column_start, 256), min(tile.row_stop - tile.row_start, 64)
+    height, width = (int(side.max()) for side in sides(tiles.rectangles))
+    grid, per_launch, extra = (min(width, 256), min(height, 64)), MAX_GRID, []
     if formula.kind == Kind.THRESHOLD:
         launch = kernel(xp, "select", f"rth_largest<{template}>")
     else:
         size, room = 1 << (r - 1).bit_length(), 1
         if size * dtype.itemsize > SELECT_SHARED_BYTES:
-            grid = min(grid[0], 32), min(grid[1], 16)
-            room = math.prod(grid) * size
+            grid = min(width, 32), min(height, SORTING_BLOCKS // 32)
+            per_launch = min(SORTING_BLOCKS // math.prod(grid), len(tiles.origins))
+            room = math.prod(grid) * per_launch * size
         launch = kernel(xp, "select", f"ranked_sum<{template}, {size}>")
-        arguments += (weights, xp.empty(room, dtype))
-    launch(grid, (SELECT_THREADS,), (*arguments, out))
+        extra = [weights, xp.empty(room, dtype)]
+    readings = rows.values, rows.meters, columns.values, columns.meters
+    for start in range(0, len(tiles.origins), per_launch):
+        some = tiles.take(slice(start, start + per_launch))
+        arguments = *readings, *some.arguments(xp), np.int32(r), *extra, out
+        launch((*grid, len(some.origins)), (SELECT_THREADS,), arguments)
 
 
-def formula_arguments(xp: Any, formula: Formula) -> tuple[Any, ...]:
-    """Return the kernels' rank_weights, amount_weight and shape_weight."""
+def fill_tiles(
+    xp: Any, formula: Formula, rows: Series, columns: Series, tiles: Tiles, out: DeviceArray
+) -> None:
+    """Write the distances of at most `MAX_GRID` tiles, none of them empty, into `out`."""
     real = formula.weights.dtype.type
-    weights = formula.weights if len(formula.weights) else np.zeros(1, real)
-    return xp.asarray(weights), real(formula.amount_weight), real(formula.shape_weight)
+    ranks = xp.asarray(formula.weights if len(formula.weights) else np.zeros(1, real))
+    weights = ranks, real(formula.amount_weight), real(formula.shape_weight)
+    is_small = np.minimum(*sides(tiles.rectangles)) <= SIDE
+    for small in map(bool, np.unique(is_small)):
+        some, variant = tiles.take(is_small == small), choose_variant(formula, rows.values.shape[1], small)
+        if selects_first(formula):
+            _select(xp, formula, rows, columns, some, ranks, out)
+        height, width = (int(side.max()) for side in sides(some.rectangles))
+        grid = -(-width // (SIDE * variant.columns)), -(-height // (SIDE * variant.rows))
+        arguments = *rows, *columns, *some.arguments(xp), *weights, out
+        launch = kernel(xp, "tile", f"distances<{variant}>")
+        launch((*grid, len(some.origins)), (SIDE, SIDE), arguments)
 
 
 def distances(
@@ -97,13 +129,8 @@ def distances(
     """Write the distances of a tile into `out`."""
     if tile.column_stop <= tile.column_start:
         return  # CuPy would turn an empty grid into one block
-    variant = choose_variant(formula, rows.values.shape[1])
-    launch, weights = kernel(xp, "tile", f"distances<{variant}>"), formula_arguments(xp, formula)
-    height, width = SIDE * variant.rows, SIDE * variant.columns
-    for start in range(tile.row_start, tile.row_stop, MAX_GRID_ROWS * height):
-        stop = min(start + MAX_GRID_ROWS * height, tile.row_stop)
-        band = tile._replace(row_start=start, row_stop=stop)
-        if selects_first(formula):
-            _select(xp, formula, rows, columns, band, weights[0], out)
-        grid = -((tile.column_start - tile.column_stop) // width), -((start - stop) // height)
-        launch(grid, (SIDE, SIDE), (*rows, *columns, *_tile_arguments(band), *weights, out))
+    for top in range(tile.row_start, tile.row_stop, MAX_GRID * SIDE):
+        band = top, min(top + MAX_GRID * SIDE, tile.row_stop), tile.column_start, tile.column_stop
+        rectangles, origins = np.array([band], np.int32), np.array([tile.origin], np.int64)
+        tiles = Tiles(rectangles, origins, tile.width, tile.condensed)
+        fill_tiles(xp, formula, rows, columns, tiles, out)

@@ -20,12 +20,15 @@ def n_threads() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
-def map_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+def map_threads(
+    work: Callable[[Job], Result], jobs: Iterable[Job], n_workers: int | None = None
+) -> list[Result]:
     """Run `work` on every job. An error or Ctrl-C cancels the jobs that have not started."""
     jobs = list(jobs)
-    if len(jobs) < 2 or n_threads() < 2:
+    n_workers = min(n_workers or n_threads(), len(jobs))
+    if n_workers < 2:
         return [work(job) for job in jobs]
-    pool = ThreadPoolExecutor(n_threads())
+    pool = ThreadPoolExecutor(n_workers)
     try:
         return list(pool.map(work, jobs))
     finally:

@@ -86,8 +86,3 @@ def upload(backend: Backend, series: Series) -> Series:
     values = backend.upload(series.values)
     shapes = values if series.shapes is series.values else backend.upload(series.shapes)
     return Series(values, shapes, backend.upload(series.meters))
-
-
-def listing(backend: Backend, series: Series, meters: Array) -> Series:
-    """Return uploaded readings with another list of rows."""
-    return series._replace(meters=backend.upload(np.ascontiguousarray(meters, np.int32)))

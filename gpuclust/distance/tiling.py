@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from ..backend.protocol import Backend, DeviceArray, Formula, Series, Tile, row_offset
+import numpy as np
+
+from ..backend.protocol import Array, Backend, DeviceArray, Formula, Series, Tile, row_offset
+from ..compiling import compiled
 
 BAND_BYTES = 256_000_000  # the largest buffer; a larger one is no faster
 
@@ -10,6 +13,23 @@ BAND_BYTES = 256_000_000  # the largest buffer; a larger one is no faster
 def n_pairs(n_meters: int) -> int:
     """Return the length of the condensed matrix."""
     return int(n_meters) * (int(n_meters) - 1) // 2
+
+
+@compiled
+def _unfold(condensed: Array, square: Array) -> None:
+    size = len(square)
+    for top in range(0, size, 16):  # sixteen rows at a time, so that the mirror image is cheap
+        for column in range(top, size):
+            for row in range(top, min(top + 16, column)):
+                place = (row * (2 * size - row - 3) >> 1) - 1 + column
+                square[row, column] = square[column, row] = condensed[place]
+
+
+def square_form(condensed: Array, n_meters: int) -> Array:
+    """Unfold a condensed matrix, without the second that importing SciPy's function takes."""
+    square = np.zeros((n_meters, n_meters), condensed.dtype)
+    _unfold(condensed, square)
+    return square
 
 
 def fill_matrix(

@@ -1,0 +1,43 @@
+"""Sharing a memory budget among the readings, a round's edges and the final matrix."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...distance.metrics import Metric
+from ...distance.prepare import prepared_bytes
+from ...memory import require
+from .screen import block_size
+
+METER_WORDS = 50  # floats or indices a meter: its sketch, orders, merges, and copies of those
+EDGE_WORDS = 7  # three in the store, two in the adjacency lists, the rest on its way there
+MAX_EDGES = 1 << 30  # their indices are int32
+DENSE_METERS = 2000  # a fleet this small is done before a round has paid for itself
+DENSE_STEPS = 1000  # and with series this long, storing a distance costs nothing beside computing it
+
+
+class Plan(NamedTuple):
+    """The edges that a round may hold, and the number of clusters at which the rounds end."""
+
+    capacity: int
+    dense_clusters: int
+
+
+def plan_memory(n_meters: int, n_steps: int, metric: Metric, dtype: np.dtype[Any], budget: int) -> Plan:
+    """Divide the budget, or refuse it."""
+    word = dtype.itemsize
+    fixed = prepared_bytes(n_meters, n_steps, metric, dtype) + METER_WORDS * word * n_meters
+    matrix = 1.5 * word * n_meters**2
+    if fixed + matrix <= budget and (n_meters <= DENSE_METERS or n_steps >= DENSE_STEPS):
+        return Plan(0, n_meters)
+    least = min(4 * block_size(n_meters) ** 2 * EDGE_WORDS * word, matrix)
+    job = f"Complete linkage of {n_meters:,} meters with {n_steps:,} steps"
+    require(fixed + least, budget, job, "Raise memory=, or use fewer steps.")
+    spare = budget - fixed
+    # With up to two groups a cluster: ten matrices' worth of bounds, and four series of centres.
+    fitting = min(math.sqrt(spare / (16 * word)), spare / (12 * word * n_steps))
+    wanted = min(max(n_meters / 32, 1000), 6000, n_meters / 2)
+    return Plan(min(spare // (EDGE_WORDS * word), MAX_EDGES), max(int(min(fitting, wanted)), 1))

@@ -1,0 +1,173 @@
+"""The last merges, on a matrix of bounds that are made exact only where a merge depends on them.
+
+Clusters are cut into groups. Two clusters' distance is exact once no pair of their groups has an
+upper bound above it. No pair of groups is computed twice, and most are never computed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...backend.protocol import Array, Edges
+from ...compiling import compiled
+from ...distance.bounds import upper_bounds
+from ...distance.space import Space
+from ...distance.tiling import square_form
+from ..tree import roots
+from .clusters import Clusters, farthest_in_pieces
+
+BATCH = 1 << 26  # matrix entries to visit before Python gets a chance to see Ctrl-C
+BINS = 64
+
+
+class _Matrix(NamedTuple):
+    """Bounds on the clusters' distances. A merged cluster lives on in its earlier part's row."""
+
+    lower: Array
+    upper: Array
+    parents: Array
+    nearest: Array
+    least: Array  # the lower bound to `nearest` when that was found
+    alive: Array  # a list, of which the first `n_alive` count
+
+
+@compiled
+def _merge_certain(matrix: Any, n_alive: int, waits: Array, chain: Array, merges: Any) -> int:
+    """Merge mutual nearest neighbours whose distance is exact. Returns how many merges it made.
+
+    The others' true distances are no lower than their bounds, so they cannot come between. Marks
+    in `waits` the clusters whose chains end at a pair that is not exact.
+    """
+    lower, upper, parents, nearest, least, alive = matrix
+    count = depth = work = start = 0
+    while n_alive > 1 and start < len(lower) and work < BATCH:
+        if depth == 0:
+            if parents[start] != start or waits[start]:
+                start += 1
+                continue
+            chain[0], depth = start, 1
+        a = chain[depth - 1]
+        b = nearest[a]
+        if parents[b] != b or lower[a, b] != least[a]:  # bounds only rise, or else b still holds
+            bound, work = np.inf, work + n_alive
+            for other in alive[:n_alive]:
+                if lower[a, other] < bound and other != a:
+                    b, bound = other, lower[a, other]
+            nearest[a], least[a] = b, bound
+        mutual = depth > 1 and chain[depth - 2] == b
+        if waits[b] or (mutual and upper[a, b] > lower[a, b]):
+            for k in range(depth):
+                waits[chain[k]] = True
+            depth = 0
+        elif not mutual:
+            chain[depth], depth = b, depth + 1
+        else:
+            a, b = min(a, b), max(a, b)
+            merges.first[count], merges.second[count], merges.distance[count] = a, b, lower[a, b]
+            count, depth, work, kept, parents[b] = count + 1, depth - 2, work + 8 * n_alive, 0, a
+            for other in alive[:n_alive]:
+                lower[a, other] = lower[other, a] = max(lower[a, other], lower[b, other])
+                upper[a, other] = upper[other, a] = max(upper[a, other], upper[b, other])
+                alive[kept] = other
+                kept += other != b
+            n_alive = kept
+    return count
+
+
+@compiled
+def _open_pairs(
+    matrix: Any, waiting: Array, bounds: Array, groups: Array, starts: Array, counts: Array, out: Array
+) -> int:
+    """List pairs of groups to compute between each waiting cluster and its nearest neighbour.
+
+    The highest bounds go first, and twice as many as were computed before, because an early large
+    distance rules out most of the rest. A listed pair's bound becomes 0.
+    """
+    lower, upper, _, nearest, _, _ = matrix
+    count = 0
+    for a in waiting:
+        b = nearest[a]
+        floor = lower[a, b]
+        if upper[a, b] <= floor or (b < a and nearest[b] == a):
+            continue
+        own, others = groups[starts[a] : starts[a + 1]], groups[starts[b] : starts[b + 1]]
+        scale, quota = (BINS - 1) / (np.float64(upper[a, b]) - floor), 2
+        for level in range(BINS):
+            counts[level] = 0
+        for g in own:
+            for h in others:
+                quota += 2 * (bounds[g, h] == 0)
+                if bounds[g, h] > floor:
+                    counts[int(min(BINS - 1, (bounds[g, h] - floor) * scale))] += 1
+        cut = BINS - 1
+        while cut > 0 and quota > counts[cut]:
+            quota, cut = quota - counts[cut], cut - 1
+        highest = 0.0
+        for g in own:
+            for h in others:
+                if bounds[g, h] > floor and count < len(out):
+                    level = int(min(BINS - 1, (bounds[g, h] - floor) * scale))
+                    if level > cut or (level == cut and quota > 0):
+                        quota -= level == cut
+                        out[count, 0], out[count, 1], count = g, h, count + 1
+                        bounds[g, h] = bounds[h, g] = 0
+                highest = max(highest, bounds[g, h])
+        upper[a, b] = upper[b, a] = highest
+    return count
+
+
+class _Groups:
+    """The clusters' members, cut into groups, with an upper bound for every two."""
+
+    def __init__(self, space: Space, clusters: Clusters) -> None:
+        n_clusters = len(clusters.first)
+        size = 16 * -(-space.n_meters // (16 * n_clusters))  # at most twice as many as clusters
+        counts = -(-clusters.sizes // size)
+        self.firsts, self.owners = np.cumsum(counts) - counts, np.repeat(np.arange(n_clusters), counts)
+        places = np.arange(len(self.owners)) - self.firsts[self.owners]
+        edges = np.append(clusters.starts[self.owners] + places * size, space.n_meters).astype(np.int32)
+        self.bounds = upper_bounds(space, clusters.members, edges)
+        singles = self.firsts[clusters.sizes == 1]
+        self.bounds[np.ix_(singles, singles)] = 0  # their leaders' distance is exact
+        self._space = space
+        self._parts = clusters._replace(starts=edges[:-1], sizes=np.diff(edges))
+
+    def cluster_bounds(self) -> Array:
+        """Return an upper bound for every two clusters."""
+        by_rows = np.stack([rows.max(axis=0) for rows in np.split(self.bounds, self.firsts[1:])])
+        return np.maximum.reduceat(by_rows, self.firsts, axis=1)
+
+    def tighten(self, matrix: _Matrix, waiting: Array) -> None:
+        """Raise lower bounds, and lower upper ones, where the `waiting` clusters need it."""
+        owners = roots(matrix.parents)[self.owners]
+        groups = np.argsort(owners, kind="stable")
+        starts = np.searchsorted(owners[groups], np.arange(len(matrix.parents) + 1))
+        wanted, counts = np.empty((16 * len(owners), 2), np.int32), np.empty(BINS, np.int64)
+        count = _open_pairs(matrix, waiting, self.bounds, groups, starts, counts, wanted)
+        first, second = np.ascontiguousarray(wanted[:count].T)
+        rectangles = self._parts.rectangles(first, second, 1 << 30)
+        found = farthest_in_pieces(self._space, self._parts.listing, rectangles, np.inf)
+        for pair in ((owners[first], owners[second]), (owners[second], owners[first])):
+            np.maximum.at(matrix.lower, pair, found)
+
+
+def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
+    """Yield all remaining merges, by first members, a batch at a time. The clusters are in order."""
+    n_alive = size = len(clusters.first)
+    groups = _Groups(space, clusters) if size < space.n_meters else None
+    upper = groups.cluster_bounds() if groups else None
+    lower = square_form(space.condensed(space.listing(clusters.leaders)), size)
+    parents, nearest, alive, chain = np.tile(np.arange(size), (4, 1))
+    least = np.full(size, -1, space.dtype)
+    matrix = _Matrix(lower, lower if upper is None else upper, parents, nearest, least, alive)
+    merges = Edges(*np.empty((2, size), np.int32), np.empty(size, space.dtype))
+    while n_alive > 1:
+        waits = np.zeros(size, bool)
+        first, second, heights = merges.take(slice(_merge_certain(matrix, n_alive, waits, chain, merges)))
+        n_alive -= len(first)
+        yield Edges(clusters.first[first], clusters.first[second], heights.copy())
+        if groups and n_alive > 1:
+            groups.tighten(matrix, np.flatnonzero(waits))

@@ -1,0 +1,144 @@
+"""Cheap bounds on distances. A metric without one gets bounds that exclude nothing.
+
+RDPC is no metric, so each of its terms is bounded on its own.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend.protocol import Array, Formula, Kind, Series
+from ..compiling import compiled
+from ..threads import spans
+from .prepare import step_order, upload
+from .space import Space
+from .tiling import square_form
+
+MARGIN = 1 + 2e-4  # several times the worst rounding in a kernel's chunked sums
+MAX_MEANS, MAX_AXES = 9, 6
+BATCH_READINGS = 1 << 17
+_HAS_AMOUNT = Kind.RANKED, Kind.THRESHOLD
+_HAS_SHAPE = Kind.CORRELATION, *_HAS_AMOUNT
+
+
+def _underflow(space: Space) -> float:
+    """Return the most that underflow can hide in a distance."""
+    return math.sqrt(float(np.finfo(space.dtype).tiny) * space.n_steps)
+
+
+class Sketch(NamedTuple):
+    """A few coordinates a meter: `n_means` of one sort, and then some of another.
+
+    The largest gap among the first, plus the sum of squared gaps among the rest, is at most
+    ``reach(distance)``. Rounding has moved no coordinate by more than ``error(coordinate)``.
+    """
+
+    points: Array
+    n_means: int
+    power: int
+    underflow: float
+    noise: Array
+
+    def reach(self, distance: float) -> float:
+        """Return the largest bound that a pair this close can have."""
+        return (float(distance) * MARGIN + self.underflow) ** self.power
+
+    def error(self, coordinates: Array) -> Array:
+        """Return how far to widen a box."""
+        return np.abs(coordinates) * np.finfo(self.points.dtype).eps + self.noise
+
+
+def _block_means(weights: Array, n_steps: int) -> Array:
+    """The mean gap over any r or more steps is at most the mean of the r largest."""
+    r = len(weights)
+    n_means = min(n_steps // r, MAX_MEANS)
+    gain = (r * np.cumsum(weights) / np.arange(1, r + 1)).min()  # less where weights increase
+    inside = step_order(n_steps)[:, None] * n_means // n_steps == np.arange(n_means)
+    return gain * inside / inside.sum(axis=0)
+
+
+def _main_axes(rows: Array) -> Array:
+    """Return orthonormal directions of large spread. Projecting on any such shortens distances."""
+    sample = rows[:: len(rows) // 512 + 1].astype(np.float64)
+    sample -= sample.mean(axis=0)
+    sample /= np.abs(sample).max() or 1
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], MAX_AXES))
+    for _ in range(4):
+        axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
+    return axes
+
+
+def sketch(space: Space) -> Sketch:
+    """Compute the coordinates of the metric's lower bound."""
+    metric, (values, shapes, _) = space.metric, space.host
+    means = axes = np.empty((space.n_steps, 0))
+    if metric.kind in _HAS_AMOUNT:
+        means = _block_means(metric.weights, space.n_steps)
+    if metric.kind == Kind.EUCLIDEAN:
+        axes = _main_axes(shapes)
+    elif metric.kind in _HAS_SHAPE:
+        axes = _main_axes(shapes) * math.sqrt(metric.shape_weight)
+    n_means = means.shape[1]
+    points = np.empty((space.n_meters, n_means + axes.shape[1]), space.dtype)
+    noise = np.empty(points.shape[1])
+    for rows, projection, part in ((values, means, slice(n_means)), (shapes, axes, slice(n_means, None))):
+        for start, stop in spans(0, len(rows), BATCH_READINGS // space.n_steps):
+            points[start:stop, part] = rows[start:stop].astype(np.float64) @ projection
+        peak = max(float(rows.max()), -float(rows.min()))
+        noise[part] = peak * np.abs(projection).sum(axis=0) * space.n_steps * 2.0**-51
+    return Sketch(points, n_means, 1 + (metric.kind == Kind.EUCLIDEAN), _underflow(space), noise)
+
+
+@compiled
+def _average(rows: Array, members: Array, starts: Array, total: Array, centres: Array) -> None:
+    for group in range(len(centres)):
+        for step in range(len(total)):
+            total[step] = 0
+        for k in range(starts[group], starts[group + 1]):
+            for step in range(len(total)):
+                total[step] += rows[members[k], step]
+        for step in range(len(total)):
+            centres[group, step] = total[step] / (starts[group + 1] - starts[group])
+
+
+def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
+    """Bound the largest distance between every two groups, ``members[starts[g] : starts[g + 1]]``.
+
+    Each group lies in a ball around its mean, under two norms: the amount with its weights in
+    falling order, and the chord between shapes. The triangle inequality holds for both.
+    """
+    formula, n_groups = space.formula, len(starts) - 1
+    if formula.kind not in (Kind.EUCLIDEAN, *_HAS_SHAPE):
+        return np.full((n_groups, n_groups), np.inf, space.dtype)
+    groups = np.arange(n_groups, dtype=np.int32)
+    means = np.empty((2, n_groups, space.n_steps), space.dtype)
+    for rows, out in zip(space.host, means):
+        _average(rows, members, starts, np.empty(space.n_steps), out)
+    centres = upload(space.backend, Series(means[0], means[1], groups))
+    spokes = np.column_stack([groups, groups + 1, starts[:-1], starts[1:]]).astype(np.int32)
+
+    def widest(term: Formula, root: bool) -> Array:
+        radii = space.farthest(centres, space.listing(members), spokes, formula=term)
+        bound = square_form(space.condensed(centres, term), n_groups)
+        if root:
+            radii, bound = np.sqrt(radii), np.sqrt(bound, out=bound)
+        radii += 2 * _underflow(space)
+        bound += radii
+        bound += radii[:, None]
+        return bound
+
+    total = np.zeros((n_groups, n_groups), space.dtype)
+    if formula.kind in _HAS_SHAPE and formula.shape_weight > 0:
+        total = widest(Formula(formula.kind, formula.weights * 0, 0, 1), root=True)
+        np.square(np.minimum(total, 2, out=total), out=total)
+        total *= formula.shape_weight
+    with np.errstate(over="ignore"):  # infinity is a true bound
+        if formula.kind != Kind.CORRELATION:
+            falling = -np.sort(-formula.weights)
+            total += widest(dataclasses.replace(formula, weights=falling, shape_weight=0), root=False)
+        total *= MARGIN
+    return total

@@ -1,0 +1,66 @@
+"""A fleet, prepared and uploaded under one metric, that can be asked for distances."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..backend.protocol import Array, Backend, Formula, Series, areas
+from ..executor import Executor
+from .metrics import Metric
+from .prepare import upload
+from .tiling import BAND_BYTES, fill_matrix, n_pairs
+
+RECTANGLE_PAIRS = 100  # starting on a rectangle costs about as much as this many pairs
+
+
+def _farthest(
+    backend: Backend, job: Array, formula: Formula, rows: Series, columns: Series, limit: float
+) -> Array:
+    return backend.farthest(formula, rows, columns, job, limit)
+
+
+class Space:
+    """Meters are named by their rows in `host`."""
+
+    def __init__(self, executor: Executor, metric: Metric, host: Series) -> None:
+        self.executor, self.backend, self.metric, self.host = executor, executor.backend, metric, host
+        self.n_meters, self.n_steps = host.values.shape
+        self.dtype: np.dtype[Any] = host.values.dtype
+        self.formula = metric.formula(self.dtype)
+        self._uploaded = upload(self.backend, host)
+
+    def listing(self, meters: Array) -> Series:
+        """Return the readings, with `meters` as the list that tiles and rectangles count in."""
+        listed = self.backend.upload(np.ascontiguousarray(meters, np.int32))
+        return self._uploaded._replace(meters=listed)
+
+    def condensed(self, series: Series, formula: Formula | None = None, dtype: Any = None) -> Array:
+        """Return all distances within a listing, on the host."""
+        out = np.empty(n_pairs(len(series.meters)), dtype or self.dtype)
+        spare_bytes = min(out.nbytes // 16, BAND_BYTES)
+        fill_matrix(self.backend, formula or self.formula, series, None, out, spare_bytes)
+        return out
+
+    def job_pairs(self, total_pairs: float) -> int:
+        """Size jobs to keep all workers busy, to be worth starting, and to end soon after Ctrl-C."""
+        longest, n_workers = self.backend.job_steps // self.n_steps, self.backend.n_workers
+        even_share = total_pairs / (8 * n_workers) if n_workers > 1 else longest
+        return max(int(min(max(even_share, longest / 32), longest)), 1)
+
+    def farthest(
+        self,
+        rows: Series,
+        columns: Series,
+        rectangles: Array,
+        limit: float = np.inf,
+        formula: Formula | None = None,
+    ) -> Array:
+        """`Backend.farthest`, shared among the workers."""
+        if len(rectangles) == 0:
+            return np.empty(0, self.dtype)
+        ends = np.cumsum(areas(rectangles) + RECTANGLE_PAIRS)
+        jobs = np.split(rectangles, np.flatnonzero(np.diff(ends // self.job_pairs(ends[-1]))) + 1)
+        shared = formula or self.formula, rows, columns, limit
+        return np.concatenate(self.executor.map(_farthest, jobs, *shared))

@@ -1,0 +1,42 @@
+"""Telling a callback how far a long job has come."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+INTERVAL = 0.2  # seconds between reports
+
+
+class Progress(NamedTuple):
+    """What a `progress=` callback receives.
+
+    `fraction` rises from 0 to 1 and is an estimate, as is `seconds_left`, which is None at first.
+    """
+
+    fraction: float
+    seconds_left: float | None
+    n_clusters: int
+
+
+Callback = Callable[[Progress], object] | None
+
+
+class Reporter:
+    """Calls back on the calling thread: at every milestone, and a few times a second between."""
+
+    def __init__(self, callback: Callback) -> None:
+        self._callback, self._fraction, self._last = callback, 0.0, 0.0
+        self._start: tuple[float, float] | None = None  # a resumed run does not start from 0
+
+    def __call__(self, fraction: float, n_clusters: int, milestone: bool = False) -> None:
+        now = time.monotonic()
+        if self._callback is None or not (milestone or now - self._last >= INTERVAL):
+            return
+        self._fraction, self._last = max(self._fraction, min(float(fraction), 1.0)), now
+        self._start = started, first = self._start or (now, self._fraction)
+        gained, seconds_left = self._fraction - first, None
+        if gained >= 0.01 or self._fraction == 1:
+            seconds_left = (now - started) * (1 - self._fraction) / max(gained, 0.01)
+        self._callback(Progress(self._fraction, seconds_left, n_clusters))

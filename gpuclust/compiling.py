@@ -33,13 +33,12 @@ def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., An
     return dispatcher
 
 
-def subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+def subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Make `function` callable from compiled code only, which spares compiling a Python entry."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
     return numba.njit(**options)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `subroutine`, but always inlined, so that vectors stay in registers."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return numba.njit(forceinline=True, **options)(function)
+    return subroutine(function, forceinline=True)

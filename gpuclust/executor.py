@@ -20,4 +20,6 @@ class Executor:
 
     def map(self, work: Callable[..., Result], jobs: Iterable[Any], *shared: Any) -> list[Result]:
         """Return ``work(backend, job, *shared)`` for every job, in order."""
-        return map_threads(lambda job: work(self.backend, job, *shared), jobs, self.backend.n_workers)
+        return map_threads(
+            lambda job: work(self.backend, job, *shared), jobs, self.backend.n_workers
+        )

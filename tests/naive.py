@@ -58,3 +58,37 @@ def greedy_complete_linkage(square):
         square[first] = square[:, first] = np.maximum(square[first], square[second])
         square[second] = square[:, second] = np.inf
     return merges
+
+
+def check_sampled_merges(X, tree, rng, count, alpha=0.2, largest=2000):
+    """Check by brute force that random merges have their height, and that nothing was closer."""
+    n_meters, children = len(X), tree[:, :2].astype(int)
+
+    def leaves(node):
+        found, stack = [], [node]
+        while stack:
+            node = stack.pop()
+            if node < n_meters:
+                found.append(node)
+            else:
+                stack += children[node - n_meters].tolist()
+        return found
+
+    for row in rng.choice(np.flatnonzero(tree[:, 3] <= largest), count, p=_by_size(tree, largest)):
+        height, tolerance = tree[row, 2], 1e-5 * (tree[row, 2] + 0.5)
+        own, other = sorted(map(leaves, children[row]), key=len)
+        assert abs(cdist(X[own], X[other], alpha=alpha).max() - height) <= tolerance
+        owners = np.arange(2 * n_meters)  # the clusters just before this merge
+        owners[children[:row]] = n_meters + np.arange(row)[:, None]
+        while (owners != owners[owners]).any():
+            owners = owners[owners]
+        rivals = np.setdiff1d(np.arange(n_meters), own)
+        for meter in own:  # each member rules out the clusters that it is far from
+            far = cdist(X[[meter]], X[rivals], alpha=alpha)[0] >= height - tolerance
+            rivals = rivals[~np.isin(owners[rivals], owners[rivals[far]])]
+        assert len(rivals) == 0
+
+
+def _by_size(tree, largest):
+    sizes = tree[tree[:, 3] <= largest, 3]
+    return sizes / sizes.sum()

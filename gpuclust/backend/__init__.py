@@ -93,7 +93,7 @@ def backend_info(backend: Choice = None) -> BackendInfo:
 
 def on_gpu(array: Any) -> bool:
     """Say whether `array` is a CuPy array."""
-    return hasattr(type(array), "__cuda_array_interface__")
+    return hasattr(array, "__cuda_array_interface__") and hasattr(array, "get")
 
 
 def to_host(array: Any) -> Any:

@@ -50,7 +50,7 @@ class Formula:
 
 
 class Series(NamedTuple):
-    """Prepared readings: two C-ordered (meters, steps) arrays of one float type, and a list of rows.
+    """Prepared readings: two C-ordered (meters, steps) arrays of one dtype, and a list of rows.
 
     `shapes` are the rows as centred unit vectors, so half their squared distance is one minus the
     correlation. A metric that needs only one of the two arrays holds it twice. The steps of
@@ -70,6 +70,11 @@ class Edges(NamedTuple):
     first: Array
     second: Array
     distance: Array
+
+    @staticmethod
+    def empty(count: int, dtype: DTypeLike) -> Edges:
+        """Allocate room for `count` edges."""
+        return Edges(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, dtype))
 
     def take(self, chosen: Any) -> Edges:
         """Return the edges chosen by a mask, a slice or indices."""
@@ -120,9 +125,9 @@ class BackendInfo:
 class Backend(Protocol):
     """Allocation, transfer and the kernels.
 
-    `rectangles` is a host array of int32 with a row for each: row start, row stop, column start and
-    column stop. None is empty. `distances` uses the whole device, while `near` and `farthest` are
-    jobs, of which `n_workers` should run at a time.
+    `rectangles` is a C-ordered host array of int32 with a row for each: row start, row stop,
+    column start and column stop. None is empty. `distances` uses the whole device, while `near`
+    and `farthest` are jobs, of which `n_workers` should run at a time.
     """
 
     info: BackendInfo

@@ -34,7 +34,12 @@ PAIR_BYTES = {"average": 17, "single": 9}
 
 
 def _check_budget(
-    method: str, shape: tuple[int, ...], metric: Metric, dtype: np.dtype[Any], budget: int, backend: Backend
+    method: str,
+    shape: tuple[int, ...],
+    metric: Metric,
+    dtype: np.dtype[Any],
+    budget: int,
+    backend: Backend,
 ) -> None:
     """Refuse an unknown method, or a fleet of `shape` that the host or the device cannot hold."""
     if method not in METHODS:
@@ -52,7 +57,7 @@ def _check_budget(
     require(readings_bytes + backend.buffer_bytes, backend.free_bytes(), job, remedy)
 
 
-def _stored_linkage(space: Space, method: str, rows: Array) -> Array:
+def _stored_linkage(space: Space, method: Any, rows: Array) -> Array:
     from scipy.cluster import hierarchy
 
     distances = space.condensed(space.listing(space.host.meters), dtype=FLOAT64)
@@ -92,7 +97,11 @@ def _link(
 ) -> Array:
     if len(fleet.matrix) < 2:
         return np.empty((0, 4))
-    method, backend, reporter = settings.method, get_backend(settings.backend), Reporter(settings.progress)
+    method, backend, reporter = (
+        settings.method,
+        get_backend(settings.backend),
+        Reporter(settings.progress),
+    )
     dtype = working_dtype([fleet], metric, requested_dtype(settings.dtype), FLOAT64)
     _check_budget(method, fleet.matrix.shape, metric, dtype, budget, backend)
     rows = canonical.distinct if method == "complete" else canonical.rows
@@ -110,7 +119,11 @@ def _link(
 
 def build_tree(fleet: Readings, settings: Settings) -> Tree:
     """Build the tree of one or more meters with finite readings."""
-    shape, backend, budget = fleet.matrix.shape, get_backend(settings.backend), host_budget(settings.memory)
+    shape, backend, budget = (
+        fleet.matrix.shape,
+        get_backend(settings.backend),
+        host_budget(settings.memory),
+    )
     is_auto = isinstance(settings.alpha, str) and settings.alpha == "auto"
     alpha: Any = 0.5 if is_auto else settings.alpha
     metric = get_metric(settings.metric, shape[1], alpha, settings.p, settings.weights)
@@ -121,7 +134,9 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
     terms = sample_terms(fleet, canonical.distinct, settings.p, settings.weights, backend)
     alpha = terms.balanced_alpha() if is_auto else float(alpha)
     metric = get_metric(settings.metric, shape[1], alpha, settings.p, settings.weights)
-    return Tree(_link(fleet, canonical, metric, budget, settings), alpha, terms.correlation_share(alpha))
+    return Tree(
+        _link(fleet, canonical, metric, budget, settings), alpha, terms.correlation_share(alpha)
+    )
 
 
 def linkage(
@@ -174,5 +189,7 @@ def linkage(
     fleet = complete_readings(X)
     if len(fleet.matrix) == 0:
         raise ValueError("X has no meters")
-    settings = Settings(method, metric, alpha, p, weights, dtype, memory, backend, progress, checkpoint)
+    settings = Settings(
+        method, metric, alpha, p, weights, dtype, memory, backend, progress, checkpoint
+    )
     return beside(X, build_tree(fleet, settings).matrix)

@@ -15,7 +15,9 @@ FREQUENCIES = {"month": "MS", "day": "D", "hour": "h"}
 BATCH_READINGS = 1 << 20  # bounds the temporary arrays
 
 
-def _households(rng: np.random.Generator, n_meters: int, n_steps: int, hours: float) -> NDArray[Any]:
+def _households(
+    rng: np.random.Generator, n_meters: int, n_steps: int, hours: float
+) -> NDArray[Any]:
     def each(draw: Any, *parameters: float) -> NDArray[Any]:
         return draw(*parameters, size=(n_meters, 1))
 

@@ -25,7 +25,7 @@ class Terms(NamedTuple):
     shapes: Array
 
     def balanced_alpha(self) -> float:
-        """Return the alpha that makes the terms' medians equal, ignoring pairs where one is zero."""
+        """Return the alpha that makes the terms' medians equal. Zeros are left out of each."""
         amounts, shapes = self.amounts[self.amounts > 0], self.shapes[self.shapes > SAME_SHAPE]
         if len(amounts) == 0 or len(shapes) == 0:
             return 1.0
@@ -45,8 +45,7 @@ def sample_terms(
 ) -> Terms:
     """Measure both terms on rows spread evenly over `distinct`, which is in canonical order."""
     size = min(len(distinct), SAMPLE)
-    rows = distinct[(2 * np.arange(size) + 1) * len(distinct) // (2 * size)]
-    sample = Readings(fleet.matrix[rows], None if fleet.ids is None else fleet.ids[rows], fleet.steps)
+    sample = fleet.take(distinct[(2 * np.arange(size) + 1) * len(distinct) // (2 * size)])
     metric = get_metric("rdpc", sample.matrix.shape[1], 1.0, p, weights)
     dtype = working_dtype([sample], metric, FLOAT32, FLOAT64)
     space = Space(Executor(backend), metric, prepare(sample.matrix, metric, dtype))

@@ -85,7 +85,10 @@ def sketch(space: Space) -> Sketch:
     n_means = means.shape[1]
     points = np.empty((space.n_meters, n_means + axes.shape[1]), space.dtype)
     noise = np.empty(points.shape[1])
-    for rows, projection, part in ((values, means, slice(n_means)), (shapes, axes, slice(n_means, None))):
+    for rows, projection, part in (
+        (values, means, slice(n_means)),
+        (shapes, axes, slice(n_means, None)),
+    ):
         for start, stop in spans(0, len(rows), BATCH_READINGS // space.n_steps):
             points[start:stop, part] = rows[start:stop].astype(np.float64) @ projection
         peak = max(float(rows.max()), -float(rows.min()))
@@ -139,6 +142,8 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
     with np.errstate(over="ignore"):  # infinity is a true bound
         if formula.kind != Kind.CORRELATION:
             falling = -np.sort(-formula.weights)
-            total += widest(dataclasses.replace(formula, weights=falling, shape_weight=0), root=False)
+            total += widest(
+                dataclasses.replace(formula, weights=falling, shape_weight=0), root=False
+            )
         total *= MARGIN
     return total

@@ -25,7 +25,12 @@ class Space:
     """Meters are named by their rows in `host`."""
 
     def __init__(self, executor: Executor, metric: Metric, host: Series) -> None:
-        self.executor, self.backend, self.metric, self.host = executor, executor.backend, metric, host
+        self.executor, self.backend, self.metric, self.host = (
+            executor,
+            executor.backend,
+            metric,
+            host,
+        )
         self.n_meters, self.n_steps = host.values.shape
         self.dtype: np.dtype[Any] = host.values.dtype
         self.formula = metric.formula(self.dtype)
@@ -44,7 +49,7 @@ class Space:
         return out
 
     def job_pairs(self, total_pairs: float) -> int:
-        """Size jobs to keep all workers busy, to be worth starting, and to end soon after Ctrl-C."""
+        """Size jobs to keep all workers busy, be worth starting, and end soon after Ctrl-C."""
         longest, n_workers = self.backend.job_steps // self.n_steps, self.backend.n_workers
         even_share = total_pairs / (8 * n_workers) if n_workers > 1 else longest
         return max(int(min(max(even_share, longest / 32), longest)), 1)

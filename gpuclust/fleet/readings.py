@@ -25,9 +25,13 @@ class Readings(NamedTuple):
     ids: Any = None
     steps: Any = None
 
+    def take(self, rows: Array) -> Readings:
+        """Return some of the meters. Unnamed ones are named by the rows that they had."""
+        return Readings(self.matrix[rows], rows if self.ids is None else self.ids[rows], self.steps)
+
     def meter(self, row: int) -> str:
         """Name a row in a message."""
-        return f"row {row}" if self.ids is None else f"meter '{self.ids[row]}' (row {row})"
+        return f"row {row}" if self.ids is None else f"meter '{self.ids[row]}'"
 
     def step(self, column: int) -> str:
         """Name a column in a message."""
@@ -67,7 +71,7 @@ def _from_rows(rows: Any) -> Readings:
     if hasattr(rows, "toarray"):
         raise TypeError("sparse input is not supported. Convert it with toarray().")
     if isinstance(rows, np.ma.MaskedArray):
-        return Readings(rows.astype(np.float64).filled(np.nan))
+        return Readings(np.ma.filled(rows.astype(np.float64), np.nan))
     if isinstance(rows, list | tuple):
         lengths = [len(row) if hasattr(row, "__len__") else 1 for row in rows]
         if (row := next((k for k, n in enumerate(lengths) if n != lengths[0]), None)) is not None:

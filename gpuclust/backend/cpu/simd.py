@@ -28,6 +28,7 @@ VECTOR_BYTES = 64 if _AVX512 else 32 if binding.get_process_triple().startswith(
 _COMPARE_BITS = not _AVX512 or CPU_NAME.startswith("znver")
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+_ZERO = _I64(0)
 
 
 class Block(types.Type):
@@ -153,14 +154,14 @@ def _loaded_type(pointer: Any, _stride: Any = None, count: Any = None) -> Block:
 
 
 @instruction(_loaded_type)
-def load(builder: Any, result: Any, pointer: Any, stride: Any = _I64(0), _count: Any = 1) -> Any:
+def load(builder: Any, result: Any, pointer: Any, stride: Any = _ZERO, _count: Any = 1) -> Any:
     """Load one vector, or a constant count of them that lie `stride` floats apart."""
     places = (_at(builder, pointer, stride, k) for k in range(result.count))
     return [builder.load(_as_vector(builder, at, result.vector), align=1) for at in places]
 
 
 @instruction(_loaded_type)
-def spread(builder: Any, result: Any, pointer: Any, stride: Any = _I64(0), _count: Any = 1) -> Any:
+def spread(builder: Any, result: Any, pointer: Any, stride: Any = _ZERO, _count: Any = 1) -> Any:
     """Like `load`, but fill each vector with a single float."""
     places = (_at(builder, pointer, stride, k) for k in range(result.count))
     return [_fill(builder, builder.load(at), result.lanes) for at in places]
@@ -179,7 +180,7 @@ def load_first(builder: Any, result: Any, pointer: Any, count: Any) -> Any:
 
 
 @instruction(lambda *_: types.none)
-def store(builder: Any, _result: Any, block: Any, pointer: Any, stride: Any = _I64(0)) -> None:
+def store(builder: Any, _result: Any, block: Any, pointer: Any, stride: Any = _ZERO) -> None:
     """Store a block's vectors `stride` floats apart."""
     for k, vector in enumerate(block):
         at = _as_vector(builder, _at(builder, pointer, stride, k), vector.type)
@@ -335,7 +336,7 @@ def store_within(builder: Any, _result: Any, block: Any, low: Any, high: Any, po
 
     Up to a vector past the last one is overwritten.
     """
-    n_above = n_within = _I64(0)
+    n_above = n_within = _ZERO
     for vector in block:
         above = builder.fcmp_ordered(">", vector, high[0])
         within = builder.and_(builder.not_(above), builder.fcmp_ordered(">=", vector, low[0]))

@@ -23,14 +23,14 @@ from .simd import (
     advance,
     aligned_zeros,
     any_exceeds,
-    largest_lane,
-    next_up,
     fma,
     lanes_of,
     larger,
+    largest_lane,
     load,
     load_first,
     magnitude,
+    next_up,
     smaller,
     splat,
     spread,
@@ -48,7 +48,9 @@ _EUCLIDEAN, _CORRELATION, _RANKED, _THRESHOLD = map(int, Kind)
 
 
 @subroutine
-def _copy_rows(series: Any, n_steps: int, meters: Any, count: int, copies: Any, stride: int) -> None:
+def _copy_rows(
+    series: Any, n_steps: int, meters: Any, count: int, copies: Any, stride: int
+) -> None:
     """Copy rows to `stride` floats apart, with zeros to the end of each one's last vector."""
     lanes = lanes_of(series)
     whole = n_steps - n_steps % lanes
@@ -119,7 +121,9 @@ def _write(distances: Any, row: int, column: int, stop: int, task: Any, spare: A
 
 
 @inlined
-def _keep(distances: Any, row: int, column: int, stop: int, limit: Any, task: Any, count: int) -> int:
+def _keep(
+    distances: Any, row: int, column: int, stop: int, limit: Any, task: Any, count: int
+) -> int:
     """Append the lanes within `limit` to the `count` pairs found so far, without a branch."""
     first, second, out = address(task.first), address(task.second), address(task.out)
     for lane in range(max(row + 1 - column, 0), min(lanes_of(out), stop - column)):
@@ -182,9 +186,18 @@ def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> 
                 stop = min(start + strip, right)
                 if packed != (start, stop):
                     packed, meters = (start, stop), advance(address(columns.meters), start)
-                    _pack(address(columns.shapes), n_steps, meters, stop - start, shape_panels, stride)
+                    _pack(
+                        address(columns.shapes), n_steps, meters, stop - start, shape_panels, stride
+                    )
                     if kind >= _RANKED:
-                        _pack(address(columns.values), n_steps, meters, stop - start, value_panels, stride)
+                        _pack(
+                            address(columns.values),
+                            n_steps,
+                            meters,
+                            stop - start,
+                            value_panels,
+                            stride,
+                        )
                 row_stop = min(bottom, stop - 1) if task.condensed else bottom
                 for row in range(top, row_stop, ROWS):
                     n_rows, meters = min(ROWS, row_stop - row), advance(address(rows.meters), row)
@@ -199,7 +212,9 @@ def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> 
                         panel = advance(value_panels, (column - start) * stride)
                         if kind == _THRESHOLD:
                             lane_meters = columns.meters[column : min(column + lanes, stop)]
-                            pairs = Pairs(values, stride, n_rows, columns.values, lane_meters, panel)
+                            pairs = Pairs(
+                                values, stride, n_rows, columns.values, lane_meters, panel
+                            )
                             rth_largest(pairs, r, selection, amounts)
                             thresholds, weight = load(amounts, lanes, ROWS), splat(weights[0])
                             excess = _excess(values, panel, n_steps, stride, weight, thresholds)
@@ -218,7 +233,10 @@ def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> 
                                 if task.action == _NEAR:  # the cheap term may settle it
                                     if not any_exceeds(past_limit, shape_weight * total):
                                         continue
-                                readings, table = advance(values, k * stride), address(scratch.table)
+                                readings, table = (
+                                    advance(values, k * stride),
+                                    address(scratch.table),
+                                )
                                 amount = ranked_sum(
                                     readings, panel, address(weights), table, fixed_steps, fixed_r
                                 )
@@ -270,10 +288,10 @@ def near(
     formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
 ) -> tuple[Edges, int]:
     """See `Backend.near`."""
-    first, second = np.empty((2, capacity + 1), np.int32)  # `_keep` writes one past the last
-    task = _Task(_NEAR, np.empty(capacity + 1, series.values.dtype), first, second, condensed=True)
+    room = Edges.empty(capacity + 1, series.values.dtype)  # `_keep` writes one past the last
+    task = _Task(_NEAR, room.distance, room.first, room.second, condensed=True)
     n_done, count = _run(formula, series, series, rectangles, height, task)
-    return Edges(first, second, task.out).take(slice(count)), n_done
+    return room.take(slice(count)), n_done
 
 
 def farthest(

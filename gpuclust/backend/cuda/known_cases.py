@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..protocol import Array, Backend, Formula, Kind, Series, Tile
 
 N_STEPS = 132
 
 
-def _expect(family: str, found: Array, known: ArrayLike) -> None:
+def _expect(family: str, found: Array, known: list[int]) -> None:
     if not np.array_equal(found, known):
         raise RuntimeError(f"{family} gave {found.tolist()} instead of {known}")
 

@@ -14,7 +14,7 @@ KERNELS = _PACKAGE / "kernels" if (_PACKAGE / "kernels").is_dir() else _PACKAGE.
 
 @functools.cache
 def compiler_options() -> tuple[str, ...]:
-    """Return NVRTC's options. CuPy's disk cache sees these but not the headers, hence the digest."""
+    """Return NVRTC's options. CuPy's cache sees these but not the headers, hence the digest."""
     headers = b"".join(path.read_bytes() for path in sorted(KERNELS.glob("*.cuh")))
     digest = hashlib.sha256(headers).hexdigest()[:16]
     return "--std=c++17", "--fmad=false", f"-I{KERNELS}", f"-DHEADERS_DIGEST_{digest}"

@@ -43,7 +43,7 @@ def selects_first(formula: Formula) -> bool:
 
 
 def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Variant:
-    """Give a thread as many pairs as its registers hold (one for `small` tiles), and fill a stage."""
+    """Give a thread as many pairs as its registers hold, or one if the tiles are `small`."""
     r, size = len(formula.weights), formula.weights.itemsize
     real, block, state = c_type(formula.weights.dtype), 4, 4
     if formula.kind == Kind.RANKED and not selects_first(formula):
@@ -113,7 +113,10 @@ def fill_tiles(
     weights = ranks, real(formula.amount_weight), real(formula.shape_weight)
     is_small = np.minimum(*sides(tiles.rectangles)) <= SIDE
     for small in map(bool, np.unique(is_small)):
-        some, variant = tiles.take(is_small == small), choose_variant(formula, rows.values.shape[1], small)
+        some, variant = (
+            tiles.take(is_small == small),
+            choose_variant(formula, rows.values.shape[1], small),
+        )
         if selects_first(formula):
             _select(xp, formula, rows, columns, some, ranks, out)
         height, width = (int(side.max()) for side in sides(some.rectangles))

@@ -16,7 +16,9 @@ METER_WORDS = 50  # floats or indices a meter: its sketch, orders, merges, and c
 EDGE_WORDS = 7  # three in the store, two in the adjacency lists, the rest on its way there
 MAX_EDGES = 1 << 30  # their indices are int32
 DENSE_METERS = 2000  # a fleet this small is done before a round has paid for itself
-DENSE_STEPS = 1000  # and with series this long, storing a distance costs nothing beside computing it
+DENSE_STEPS = (
+    1000  # and with series this long, storing a distance costs nothing beside computing it
+)
 
 
 class Plan(NamedTuple):
@@ -26,7 +28,9 @@ class Plan(NamedTuple):
     dense_clusters: int
 
 
-def plan_memory(n_meters: int, n_steps: int, metric: Metric, dtype: np.dtype[Any], budget: int) -> Plan:
+def plan_memory(
+    n_meters: int, n_steps: int, metric: Metric, dtype: np.dtype[Any], budget: int
+) -> Plan:
     """Divide the budget, or refuse it."""
     word = dtype.itemsize
     fixed = prepared_bytes(n_meters, n_steps, metric, dtype) + METER_WORDS * word * n_meters

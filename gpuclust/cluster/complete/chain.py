@@ -115,7 +115,7 @@ def sparse_merges(edges: Edges, first: Array) -> Edges:
         _enlist(edges.first, edges.second, start, stop, stops, lists)
     marks = np.full(n_clusters, np.inf, dtype)
     graph = _Graph(starts, stops, lists, edges.first, edges.distance, first, marks, degrees)
-    merges = Edges(np.empty_like(first), np.empty_like(first), np.empty(n_clusters, dtype))
+    merges = Edges.empty(n_clusters, dtype)
     start = depth = count = 0
     while start < n_clusters:
         start, depth, count = _advance(graph, start, depth, merges, count)

@@ -25,7 +25,7 @@ def _fingerprint(space: Space) -> str:
     terms = int(formula.kind), formula.amount_weight, formula.shape_weight, space.dtype.str
     digest = hashlib.sha256(repr((terms, space.n_meters, space.n_steps)).encode())
     for array in (formula.weights, space.host.values, space.host.shapes):
-        digest.update(array)
+        digest.update(array.data)
     return digest.hexdigest()
 
 
@@ -37,7 +37,9 @@ class Checkpoint:
         self._header = {"format": FORMAT, "version": VERSION, "fingerprint": _fingerprint(space)}
         self._is_ours = False
         if not os.access(self.path.parent, os.W_OK):
-            raise ValueError(f"cannot write a checkpoint in {self.path.parent}: no such writable folder")
+            raise ValueError(
+                f"cannot write a checkpoint in {self.path.parent}: no such writable folder"
+            )
 
     def load(self) -> Edges | None:
         """Return the saved merges, if they are for these readings and parameters."""
@@ -49,10 +51,12 @@ class Checkpoint:
                 merges = Edges(*(saved[name] for name in Edges._fields))
         except (OSError, ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
             raise ValueError(
-                f"{self.path} is not a readable gpuclust checkpoint. Delete it, or name another file."
+                f"{self.path} is not a readable gpuclust checkpoint. Move or delete it."
             ) from error
         if header != self._header:
-            message = f"{self.path} is a checkpoint of other readings or parameters; starting afresh"
+            message = (
+                f"{self.path} is a checkpoint of other readings or parameters; starting afresh"
+            )
             warnings.warn(message, stacklevel=2)
             return None
         self._is_ours = True

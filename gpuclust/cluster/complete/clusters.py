@@ -51,7 +51,9 @@ class Clusters(NamedTuple):
 
 
 @compiled
-def _pair_up(starts: Array, sizes: Array, first: Array, second: Array, depth: int, out: Array) -> None:
+def _pair_up(
+    starts: Array, sizes: Array, first: Array, second: Array, depth: int, out: Array
+) -> None:
     for k in range(len(out)):
         a, b = first[k], second[k]
         if sizes[a] > sizes[b]:
@@ -127,11 +129,13 @@ def farthest_in_pieces(space: Space, listing: Series, rectangles: Array, limit: 
 
 
 def exact_within(space: Space, clusters: Clusters, edges: Edges, seen: int, height: float) -> Edges:
-    """Of edges known to a depth of `seen` members, return those whose exact distance is in reach."""
+    """Of edges known to a depth of `seen` members, return those truly within `height`."""
     for depth in STAGES:
         unsettled = clusters.exceed(edges, seen)
         if len(unsettled):
             rectangles = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], depth)
-            edges.distance[unsettled] = farthest_in_pieces(space, clusters.listing, rectangles, height)
+            edges.distance[unsettled] = farthest_in_pieces(
+                space, clusters.listing, rectangles, height
+            )
         edges, seen = edges.take(edges.distance <= height), depth
     return edges

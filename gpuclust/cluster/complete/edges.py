@@ -30,7 +30,7 @@ class EdgeStore:
 
     def __init__(self, capacity: int, height: float, dtype: np.dtype[Any]) -> None:
         self.height, self.plateau = height, np.inf
-        self._room = Edges(*(np.empty(capacity, kind) for kind in (np.int32, np.int32, dtype)))
+        self._room = Edges.empty(capacity, dtype)
         self._count = 0
 
     @property
@@ -84,12 +84,22 @@ def _probe(
 
 
 def exact_edges(
-    space: Space, clusters: Clusters, leaders: Series, jobs: list[Array], height: float, capacity: int
+    space: Space,
+    clusters: Clusters,
+    leaders: Series,
+    jobs: list[Array],
+    height: float,
+    capacity: int,
 ) -> Iterator[Edges]:
-    """Yield the edges within `height` in the jobs' rectangles, at most `capacity` a job at a time."""
+    """Yield the edges within `height` in the jobs' rectangles; `capacity` a job at a time."""
     while jobs:
-        results = space.executor.map(_probe, jobs, space.formula, leaders, clusters, height, capacity)
-        jobs, edges = [left for _, left in results if len(left)], join(found for found, _ in results)
+        results = space.executor.map(
+            _probe, jobs, space.formula, leaders, clusters, height, capacity
+        )
+        jobs, edges = (
+            [left for _, left in results if len(left)],
+            join(found for found, _ in results),
+        )
         del results
         if clusters.sizes.max() > PROBE:
             edges = exact_within(space, clusters, edges, PROBE, height)
@@ -107,7 +117,9 @@ def find_edges(
     """Find all pairs of clusters within `height`, or within a lower one if they do not fit."""
     store, leaders = EdgeStore(capacity, height, space.dtype), space.listing(clusters.leaders)
     n_jobs = max(min(JOBS_IN_WAVE * space.backend.n_workers, capacity // (16 * screen.size**2)), 1)
-    job_capacity = max(min(capacity // (16 * n_jobs), space.backend.job_steps >> 11), screen.size**2)
+    job_capacity = max(
+        min(capacity // (16 * n_jobs), space.backend.job_steps >> 11), screen.size**2
+    )
     job_pairs = space.job_pairs(len(clusters.first) ** 2 / 8)
     windows = list(screen.windows())
     jobs: list[Array] = []

@@ -79,7 +79,13 @@ def _merge_certain(matrix: Any, n_alive: int, waits: Array, chain: Array, merges
 
 @compiled
 def _open_pairs(
-    matrix: Any, waiting: Array, bounds: Array, groups: Array, starts: Array, counts: Array, out: Array
+    matrix: Any,
+    waiting: Array,
+    bounds: Array,
+    groups: Array,
+    starts: Array,
+    counts: Array,
+    out: Array,
 ) -> int:
     """List pairs of groups to compute between each waiting cluster and its nearest neighbour.
 
@@ -126,9 +132,14 @@ class _Groups:
         n_clusters = len(clusters.first)
         size = 16 * -(-space.n_meters // (16 * n_clusters))  # at most twice as many as clusters
         counts = -(-clusters.sizes // size)
-        self.firsts, self.owners = np.cumsum(counts) - counts, np.repeat(np.arange(n_clusters), counts)
+        self.firsts, self.owners = (
+            np.cumsum(counts) - counts,
+            np.repeat(np.arange(n_clusters), counts),
+        )
         places = np.arange(len(self.owners)) - self.firsts[self.owners]
-        edges = np.append(clusters.starts[self.owners] + places * size, space.n_meters).astype(np.int32)
+        edges = np.append(clusters.starts[self.owners] + places * size, space.n_meters).astype(
+            np.int32
+        )
         self.bounds = upper_bounds(space, clusters.members, edges)
         singles = self.firsts[clusters.sizes == 1]
         self.bounds[np.ix_(singles, singles)] = 0  # their leaders' distance is exact
@@ -155,7 +166,7 @@ class _Groups:
 
 
 def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
-    """Yield all remaining merges, by first members, a batch at a time. The clusters are in order."""
+    """Yield all remaining merges, by first members, in batches. The clusters are in order."""
     n_alive = size = len(clusters.first)
     groups = _Groups(space, clusters) if size < space.n_meters else None
     upper = groups.cluster_bounds() if groups else None
@@ -163,10 +174,12 @@ def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
     parents, nearest, alive, chain = np.tile(np.arange(size), (4, 1))
     least = np.full(size, -1, space.dtype)
     matrix = _Matrix(lower, lower if upper is None else upper, parents, nearest, least, alive)
-    merges = Edges(*np.empty((2, size), np.int32), np.empty(size, space.dtype))
+    merges = Edges.empty(size, space.dtype)
     while n_alive > 1:
         waits = np.zeros(size, bool)
-        first, second, heights = merges.take(slice(_merge_certain(matrix, n_alive, waits, chain, merges)))
+        first, second, heights = merges.take(
+            slice(_merge_certain(matrix, n_alive, waits, chain, merges))
+        )
         n_alive -= len(first)
         yield Edges(clusters.first[first], clusters.first[second], heights.copy())
         if groups and n_alive > 1:

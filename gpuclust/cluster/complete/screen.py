@@ -76,7 +76,9 @@ class Screen:
     def __init__(self, sketch: Sketch, leaders: Array) -> None:
         self._sketch, self._n_clusters, self.size = sketch, len(leaders), block_size(len(leaders))
         points, starts = sketch.points.take(leaders, axis=0), np.arange(0, len(leaders), self.size)
-        low, high = (f.reduceat(points, starts).astype(np.float64) for f in (np.minimum, np.maximum))
+        low, high = (
+            f.reduceat(points, starts).astype(np.float64) for f in (np.minimum, np.maximum)
+        )
         self._low = np.ascontiguousarray((low - sketch.error(low)).T)
         self._high = np.ascontiguousarray((high + sketch.error(high)).T)
 

@@ -36,7 +36,9 @@ def _round(
     del store
     if plateau == np.inf:
         return merges
-    return join([merges, plateau_merges(space, gather_clusters(space, merges), plateau, capacity, report)])
+    return join(
+        [merges, plateau_merges(space, gather_clusters(space, merges), plateau, capacity, report)]
+    )
 
 
 def _share_done(n_clusters: float, n_meters: int, plan: Plan) -> float:
@@ -52,7 +54,7 @@ def complete_merges(
 ) -> Edges:
     """Return every merge, named by the two clusters' first members, in no set order."""
     saved = checkpoint.load() if checkpoint else None
-    merges = saved or Edges(*np.empty((2, 0), np.int32), np.empty(0, space.dtype))
+    merges = saved or Edges.empty(0, space.dtype)
     left, points = space.n_meters - len(merges.first), None
 
     def report(share_of_round: float = 0, milestone: bool = False) -> None:

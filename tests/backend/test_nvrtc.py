@@ -1,0 +1,66 @@
+"""Every kernel builds with CuPy's own compiler for every architecture, without spilling."""
+
+import re
+
+import numpy as np
+import pytest
+
+from gpuclust.backend.cuda.modules import KERNELS
+from gpuclust.backend.cuda.tile import choose_variant
+from gpuclust.distance.metrics import get_metric
+
+from .. import nvrtc
+from ..support import need
+
+
+def tile(n_steps, metric="rdpc", p=0.1, weights="uniform", dtype="float32", small=False):
+    formula = get_metric(metric, n_steps, 0.2, p, weights).formula(np.dtype(dtype))
+    return "tile", f"distances<{choose_variant(formula, n_steps, small)}>"
+
+
+FAMILIES = [
+    tile(36),
+    tile(36, small=True),
+    tile(365),
+    tile(36, dtype="float64"),
+    tile(48, "euclidean"),
+    tile(365, "correlation"),
+    tile(17520),
+    tile(17520, weights="increasing"),
+    ("select", "rth_largest<float, 17520>"),
+    ("select", "ranked_sum<float, 17520, 2048>"),
+    ("select", "ranked_sum<double, 35040, 65536>"),
+    ("reduce", "near<float>"),
+    ("reduce", "farthest<float>"),
+    ("reduce", "farthest<double>"),
+]
+LENGTHS = [tile(steps) for steps in (12, 24, 48, 53, 96, 168, 250, 336, 672, 1280, 35040)]
+LENGTHS += [tile(steps, dtype="float64") for steps in (12, 96, 365, 640, 35040)]
+BUILDS = [(*kernel, arch) for kernel in FAMILIES for arch in nvrtc.ARCHITECTURES]
+
+
+@pytest.fixture(autouse=True)
+def _compiler():
+    need(nvrtc.why_unavailable())
+
+
+@pytest.mark.parametrize(("stem", "name", "arch"), BUILDS + [(*kernel, 90) for kernel in LENGTHS])
+def test_builds_without_spills(stem, name, arch):
+    binary = nvrtc.build(stem, name, arch)
+    assert binary.instructions
+    assert binary.stack_bytes == 0
+
+
+def test_no_kernel_is_left_out():
+    pattern = r"__global__ void __launch_bounds__\(.*\)\s+(\w+)"
+    shipped = {
+        (p.stem, name) for p in KERNELS.glob("*.cu") for name in re.findall(pattern, p.read_text())
+    }
+    assert shipped == {(stem, name.split("<")[0]) for stem, name in FAMILIES}
+
+
+def test_the_main_kernel_stays_lean():
+    binary = nvrtc.build(*tile(36), 90)
+    loop = binary.count(*max(binary.loops(), key=lambda span: span[1] - span[0]))
+    assert binary.registers <= 128  # two blocks on a multiprocessor
+    assert loop.total() <= 16 * 4 * 9  # for 16 pairs and 4 steps

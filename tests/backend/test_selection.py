@@ -1,0 +1,61 @@
+import pytest
+
+import gpuclust as gc
+
+from ..support import run_python
+
+WORKING = "from tests.emulator import Emulator; cupy = Emulator()"
+
+
+def raising(attribute):
+    return f"{WORKING}\ndef fail(*a, **k): raise RuntimeError('it broke')\ncupy.{attribute} = fail"
+
+
+def choose(setup, setting="auto"):
+    """Return the back end, its reason, any warnings, and how an explicit request ends."""
+    code = f"""
+import sys, warnings
+{setup}
+sys.modules["cupy"] = cupy
+import gpuclust as gc
+with warnings.catch_warnings(record=True) as caught:
+    info = gc.backend_info()
+assert gc.pdist([[0, 0], [3, 4]], "euclidean").tolist() == [5]
+try:
+    explicit = gc.backend_info("cuda").name
+except RuntimeError as error:
+    explicit = error
+print(info.name, info.reason, [str(w.message) for w in caught], explicit, sep="\\n")
+"""
+    return run_python(code, GPUCLUST_BACKEND=setting).splitlines()
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause", "warns"),
+    [
+        ("cupy = None", "CuPy is not installed", False),
+        (f"{WORKING}; cupy.cuda.runtime.getDeviceCount = lambda: 0", "no device", False),
+        (raising("cuda.runtime.getDeviceCount"), "it broke", False),
+        (raising("cuda.nvrtc.getVersion"), "it broke", False),
+        (raising("RawModule"), "it broke", True),
+    ],
+)
+def test_automatic_mode_falls_back_and_a_request_raises(setup, cause, warns):
+    name, reason, warnings, explicit = choose(setup)
+    assert (name, cause in reason, cause in warnings) == ("cpu", True, warns)
+    assert "CUDA was asked for" in explicit and cause in explicit
+
+
+def test_a_working_device_is_chosen_unless_overridden(emulated):
+    assert choose(WORKING)[0] == "cuda"
+    assert choose(WORKING, "cpu")[0] == "cpu"
+
+
+def test_hidden_devices():
+    code = "import gpuclust as gc; print(gc.backend_info().name)"
+    assert run_python(code, CUDA_VISIBLE_DEVICES="", GPUCLUST_BACKEND="") == "cpu"
+
+
+def test_unknown_name():
+    with pytest.raises(ValueError, match="'cpu' or 'cuda', not 'gpu'"):
+        gc.backend_info("gpu")

@@ -1,0 +1,70 @@
+"""Data and checks that several test files share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[1]
+FLEETS = Path(os.environ.get("GPUCLUST_FLEETS", ROOT.parent / "shared" / "data" / "fleets"))
+
+
+def need(why_not):
+    """Skip for lack of a tool, except in CI, which installs them all."""
+    if why_not:
+        (pytest.fail if os.environ.get("GPUCLUST_REQUIRE_TOOLS") else pytest.skip)(why_not)
+
+
+def readings(n_meters, n_steps, seed=0):
+    """Skewed levels and no ties."""
+    rng = np.random.default_rng(seed)
+    return rng.lognormal(3, 1, (n_meters, 1)) * rng.lognormal(0, 0.5, (n_meters, n_steps))
+
+
+def awkward_readings(n_meters, n_steps):
+    """With a copy, a multiple, constants, whole numbers, a spike and negatives among them."""
+    X = readings(n_meters, n_steps)
+    X[1], X[2], X[3], X[4], X[5] = X[0], 2 * X[0], 0, 123.4, X[5].round(-1)
+    X[3, -1], X[6] = 500, -X[6]
+    return X
+
+
+def real_fleet(name):
+    """The meters without gaps of a real fleet, read without gpuclust."""
+    if not (FLEETS / name).exists():
+        pytest.skip("needs the real fleets, which are not shipped; set GPUCLUST_FLEETS")
+    table = (pd.read_parquet if name.endswith("parquet") else pd.read_csv)(FLEETS / name)
+    table = table.set_index(table.columns[0]).drop(columns="label", errors="ignore")
+    return (table.T if table.index.name in ("timestamp", "step") else table).dropna().astype(float)
+
+
+def assert_close(found, expected):
+    assert found.shape == expected.shape
+    assert (np.abs(found - expected) <= 1e-5 * (expected + 0.5)).all()
+
+
+def merges_of(tree):
+    """Rewrite a linkage matrix as naive.greedy_complete_linkage reports its merges."""
+    first, merges = list(range(len(tree) + 1)), []
+    for a, b, height, _ in tree:
+        low, high = sorted((first[int(a)], first[int(b)]))
+        first.append(low)
+        merges.append((low, high, height))
+    return merges
+
+
+def run_python(code, *, cwd=ROOT, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        cwd=cwd,
+        capture_output=True,
+        text=True,
+        timeout=240,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()

@@ -1,0 +1,105 @@
+import pandas as pd
+import pytest
+
+import gpuclust as gc
+from gpuclust.cli import main
+
+from .support import readings, run_python
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        with pytest.raises(SystemExit) as ended:
+            main(line.split())
+        return ended.value.code, *capsys.readouterr()
+
+    return command
+
+
+def test_the_main_job(run):
+    status, out, err = run("cluster example -k 7 --out results")
+    labels, fleet = pd.read_csv("results/labels.csv"), gc.datasets.load_example()
+    assert (status, err, list(labels)) == (0, "", ["meter_id", "cluster", "status"])
+    assert list(labels.meter_id) == list(fleet.index)
+    assert list(labels.cluster) == list(gc.HierarchicalClustering(7).fit_predict(fleet))
+    assert "MAC004067" in out and "UK Power Networks" in out
+
+
+def test_gaps_are_reported_and_ids_stay_text(run, tmp_path):
+    (tmp_path / "in.csv").write_text('id,1,2,3\n007,1,2,3\n=1+1,9,9,7\n"a,b",1,,3\n')
+    assert run("cluster in.csv -k 2 --alpha 0.2 --out .")[0] == 0
+    written = (tmp_path / "labels.csv").read_text()
+    assert written == 'meter_id,cluster,status\n007,0,ok\n\'=1+1,1,ok\n"a,b",-1,gaps\n'
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("absent.csv", "absent.csv: no such file"),
+        ("example -k 0", "from 1 to 1,200"),
+        ("example -k 2.5", "-k"),
+        ("example --alpha much", "--alpha must be"),
+        ("example --linkage average --memory 1MB", "budget is 1 MB"),
+        ("example --colour", "--colour"),
+        ("labels.csv", "is the input file"),
+    ],
+)
+def test_bad_input_gives_one_line_and_keeps_old_results(run, tmp_path, arguments, message):
+    (tmp_path / "labels.csv").write_text("id,1,2\nA,1,2\n")
+    status, out, err = run(f"cluster {arguments} --out .")
+    assert status != 0 and out == "" and err.count("\n") == 1 and message in err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["id,1,2\nA,1,2\n"]
+
+
+def test_a_failed_write_keeps_old_results(run, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError("No space left on device")
+
+    (tmp_path / "labels.csv").write_text("old")
+    monkeypatch.setattr("gpuclust.files.os.fsync", full)
+    assert run("cluster example --out .")[::2] == (1, "gpuclust: error: No space left on device\n")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_interrupted_run_resumes(run, tmp_path, monkeypatch):
+    fleet = pd.DataFrame(readings(3000, 12)).rename_axis("meter_id")
+    fleet.to_parquet("in.parquet")
+    seen = []
+
+    def describe(progress):
+        seen.append(progress.n_clusters)
+        if (
+            progress.n_clusters < 3000
+            and seen.count(progress.n_clusters) == len(seen) - seen.count(3000) == 1
+        ):
+            raise KeyboardInterrupt
+        return ""
+
+    monkeypatch.setattr("gpuclust.cli.bar._describe", describe)
+    monkeypatch.setitem(main.__globals__["cluster"].__globals__, "CHECKPOINT_AFTER", 0)
+    assert run("cluster in.parquet --out out")[0] == 130
+    n_first = len(seen)
+    assert run("cluster in.parquet --out out")[0] == 0
+    assert seen[n_first] == seen[n_first - 1] < 3000
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["labels.csv"]
+    assert list(pd.read_csv("out/labels.csv").cluster) == list(
+        gc.HierarchicalClustering().fit_predict(fleet)
+    )
+
+
+def test_info(run):
+    status, out, _ = run("info")
+    assert status == 0 and gc.backend_info().reason in out
+
+
+def test_help_loads_no_heavy_library():
+    code = """
+import atexit, sys
+atexit.register(lambda: print({"numpy", "pandas", "numba", "cupy"} & set(sys.modules)))
+from gpuclust.cli import main
+main(["cluster", "--help"])
+"""
+    assert run_python(code).endswith("set()")

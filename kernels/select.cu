@@ -78,7 +78,7 @@ __device__ void each_pair(const Real *rows, const int *row_meters, const Real *c
 }
 
 template <class Real, int STEPS>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 2)
 rth_largest(const Real *rows, const int *row_meters, const Real *columns, const int *column_meters,
             const int *rectangles, const long long *origins, int width, int condensed, int r,
             Real *out) {
@@ -116,7 +116,7 @@ __device__ void sort_together(Real *values) {
 // SIZE is r, rounded up to a power of two. If that does not fit in shared memory, each block sorts
 // in its own SIZE floats of `overflow`.
 template <class Real, int STEPS, int SIZE>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 2)
 ranked_sum(const Real *rows, const int *row_meters, const Real *columns, const int *column_meters,
            const int *rectangles, const long long *origins, int width, int condensed, int r,
            const Real *weights, Real *overflow, Real *out) {

@@ -29,7 +29,10 @@ def linkage_matrix(merges: Edges, canonical: Canonical) -> Array:
     order in which a greedy algorithm would have found them.
     """
     places, copies = np.flatnonzero(canonical.is_new), np.flatnonzero(~canonical.is_new)
-    originals = places[np.searchsorted(places, copies) - 1]
+    # A copy joins whichever cluster its original is in at height 0.
+    owners, at_zero = places.copy(), merges.take(merges.distance == 0)
+    owners[at_zero.second] = places[at_zero.first]
+    originals = owners[np.searchsorted(places, copies) - 1]
     first = np.concatenate([originals, places[merges.first]])
     second = np.concatenate([copies, places[merges.second]])
     heights = np.concatenate([np.zeros(len(copies)), merges.distance])

@@ -26,6 +26,7 @@ CASES = [
     (70, 301, {"metric": "correlation"}),
     (35, 301, {"metric": "euclidean", "dtype": "float64"}),
     (37, 200, {}),
+    (37, 336, {}),
     (37, 365, {"weights": "decreasing"}),
     (19, 700, {}),
     (18, 600, {"p": 0.5, "weights": "increasing"}),

@@ -191,3 +191,5 @@ def rth_largest(pairs: Any, r: int, selection: Any, out: Any) -> None:
         sort_table(table, n_listed)
         for lane in range(n_columns):
             out[k * lanes + lane] = table_row(table, ranks[lane] - 1)[lane]
+        for lane in range(n_columns, lanes):  # spare lanes repeat the last meter
+            out[k * lanes + lane] = out[k * lanes + n_columns - 1]

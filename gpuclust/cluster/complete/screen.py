@@ -34,8 +34,9 @@ def spatial_order(sketch: Sketch, leaders: Array, height: float) -> Array:
     while nodes:
         node = nodes.pop()
         if len(node) > size:
-            sample = np.sort(coordinates.take(node[:: len(node) // 48], axis=1))
-            axis = ((sample[:, -8] - sample[:, 7]) / (enough + 1e-150)).argmax()
+            sample = np.sort(coordinates.take(node[:: len(node) // 64 + 1], axis=1))
+            trim = sample.shape[1] // 8  # a few outliers make no coordinate worth splitting
+            axis = ((sample[:, -1 - trim] - sample[:, trim]) / (enough + 1e-150)).argmax()
             half = size * (math.ceil(len(node) / size) // 2)
             node[:] = node[coordinates[axis].take(node).argpartition(half)]
             nodes += node[:half], node[half:]

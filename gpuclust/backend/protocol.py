@@ -49,6 +49,15 @@ class Formula:
     shape_weight: float = 0.0
 
 
+def least_weight(weights: Array) -> float:
+    """Return the largest w for which the amount is always at least w times the r largest gaps' sum.
+
+    It is their mean weight, unless the weights increase.
+    """
+    means = np.cumsum(weights, dtype=np.float64) / np.arange(1, len(weights) + 1)
+    return float(means.min()) if len(means) else 0.0
+
+
 class Series(NamedTuple):
     """Prepared readings: two C-ordered (meters, steps) arrays of one dtype, and a list of rows.
 
@@ -79,6 +88,11 @@ class Edges(NamedTuple):
     def take(self, chosen: Any) -> Edges:
         """Return the edges chosen by a mask, a slice or indices."""
         return Edges(*(column[chosen] for column in self))
+
+    def within(self, height: float) -> Edges:
+        """Return the edges no longer than `height`, without a copy if that is all of them."""
+        inside = self.distance <= height
+        return self if inside.all() else self.take(np.flatnonzero(inside))
 
 
 class Tile(NamedTuple):

@@ -11,12 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backend.protocol import Array, Formula, Kind, Series
+from ..backend.protocol import Array, Formula, Kind, Series, least_weight
 from ..compiling import compiled
 from ..threads import spans
 from .prepare import step_order, upload
 from .space import Space
-from .tiling import square_form
 
 MARGIN = 1 + 2e-4  # several times the worst rounding in a kernel's chunked sums
 MAX_MEANS, MAX_AXES = 9, 6
@@ -56,9 +55,8 @@ def _block_means(weights: Array, n_steps: int) -> Array:
     """The mean gap over any r or more steps is at most the mean of the r largest."""
     r = len(weights)
     n_means = min(n_steps // r, MAX_MEANS)
-    gain = (r * np.cumsum(weights) / np.arange(1, r + 1)).min()  # less where weights increase
     inside = step_order(n_steps)[:, None] * n_means // n_steps == np.arange(n_means)
-    return gain * inside / inside.sum(axis=0)
+    return r * least_weight(weights) * inside / inside.sum(axis=0)
 
 
 def _main_axes(rows: Array) -> Array:
@@ -126,7 +124,7 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
 
     def widest(term: Formula, root: bool) -> Array:
         radii = space.farthest(centres, space.listing(members), spokes, formula=term)
-        bound = square_form(space.condensed(centres, term), n_groups)
+        bound = space.square(centres, term)
         if root:
             radii, bound = np.sqrt(radii), np.sqrt(bound, out=bound)
         radii += 2 * _underflow(space)

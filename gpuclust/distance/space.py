@@ -10,8 +10,10 @@ from ..backend.protocol import Array, Backend, Formula, Series, areas
 from ..executor import Executor
 from .metrics import Metric
 from .prepare import upload
-from .tiling import BAND_BYTES, fill_matrix, n_pairs
+from .tiling import fill_matrix, n_pairs, square_form
 
+SMALL_BUFFER = 1 << 22
+MIRROR_STEPS = 128  # up to here, computing a distance again is faster than copying it across
 RECTANGLE_PAIRS = 100  # starting on a rectangle costs about as much as this many pairs
 
 
@@ -43,9 +45,18 @@ class Space:
 
     def condensed(self, series: Series, formula: Formula | None = None, dtype: Any = None) -> Array:
         """Return all distances within a listing, on the host."""
-        out = np.empty(n_pairs(len(series.meters)), dtype or self.dtype)
-        spare_bytes = min(out.nbytes // 16, BAND_BYTES)
-        fill_matrix(self.backend, formula or self.formula, series, None, out, spare_bytes)
+        return self._fill(series, None, formula, np.empty(n_pairs(len(series.meters)), dtype or self.dtype))
+
+    def square(self, series: Series, formula: Formula | None = None) -> Array:
+        """Return the same as a square matrix."""
+        size = len(series.meters)
+        if self.n_steps > MIRROR_STEPS:
+            return square_form(self.condensed(series, formula), size)
+        return self._fill(series, series, formula, np.empty(size * size, self.dtype)).reshape(size, -1)
+
+    def _fill(self, rows: Series, columns: Series | None, formula: Formula | None, out: Array) -> Array:
+        spare_bytes = max(out.nbytes // 16, SMALL_BUFFER)
+        fill_matrix(self.backend, formula or self.formula, rows, columns, out, spare_bytes)
         return out
 
     def job_pairs(self, total_pairs: float) -> int:

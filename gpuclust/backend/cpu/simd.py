@@ -7,6 +7,7 @@ Memory is addressed by raw pointers, so the caller must keep the arrays alive.
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -349,8 +350,9 @@ def store_within(builder: Any, _result: Any, block: Any, low: Any, high: Any, po
 
 @instruction(lambda a, b: types.boolean)
 def any_exceeds(builder: Any, _result: Any, first: Any, second: Any) -> Any:
-    """Say whether the first vector is the greater in any lane."""
-    greater = _mask_bits(builder, builder.fcmp_ordered(">", first[0], second[0]))
+    """Say whether a vector is greater than some vector of a block, in any lane."""
+    least = functools.reduce(functools.partial(emit_extreme, builder, "<"), second)
+    greater = _mask_bits(builder, builder.fcmp_ordered(">", first[0], least))
     return builder.icmp_unsigned("!=", greater, _I64(0))
 
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import compiled, inlined, subroutine
-from ..protocol import CHUNK, Array, Edges, Formula, Kind, Series, Tile
+from ..protocol import CHUNK, Array, Edges, Formula, Kind, Series, Tile, least_weight
 from .ranks import plan, ranked_sum
 from .select import Pairs, plan_selection, rth_largest
 from .simd import (
@@ -101,6 +101,19 @@ def _excess(rows: Any, panel: Any, n_steps: int, stride: int, weight: Any, thres
             gaps = magnitude(load(advance(panel, step * lanes_of(panel))) - readings)
             part = fma(weight, larger(gaps - thresholds, zero), part)
         total = total + part
+    return total
+
+
+@inlined
+def _sum_of_peaks(rows: Any, panel: Any, n_steps: int, stride: int, r: int) -> Any:
+    """Add up the largest gap in each of r stretches. The r largest gaps add up to no less."""
+    total, length = zeros(rows, ROWS), n_steps // r
+    for start in range(0, length * r, length):
+        peak = zeros(rows, ROWS)
+        for step in range(start, start + length):
+            readings = spread(advance(rows, step), stride, ROWS)
+            peak = larger(peak, magnitude(load(advance(panel, step * lanes_of(panel))) - readings))
+        total = total + peak
     return total
 
 
@@ -208,8 +221,18 @@ def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> 
                         if task.condensed and column + lanes <= row + 1:
                             continue
                         panel = advance(shape_panels, (column - start) * stride)
-                        store(_squares(shapes, panel, n_steps, stride), squares, lanes)
+                        sums = _squares(shapes, panel, n_steps, stride)
+                        store(sums, squares, lanes)
                         panel = advance(value_panels, (column - start) * stride)
+                        if kind >= _RANKED and task.action == _NEAR:  # bounds settle most pairs
+                            least = shape_weight * smaller(sums, four)
+                            if not any_exceeds(past_limit, least):
+                                continue
+                            peaks = _sum_of_peaks(values, panel, n_steps, stride, r)
+                            least = fma(splat(constants[4]), peaks, least) * splat(constants[5])
+                            if not any_exceeds(past_limit, least):
+                                continue
+                            store(least, amounts, lanes)
                         if kind == _THRESHOLD:
                             lane_meters = columns.meters[column : min(column + lanes, stop)]
                             pairs = Pairs(
@@ -229,9 +252,10 @@ def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> 
                                 amount = load(advance(amounts, k * lanes))
                                 total = fma(shape_weight, smaller(total, four), amount)
                             else:
-                                total = smaller(total, four)
-                                if task.action == _NEAR:  # the cheap term may settle it
-                                    if not any_exceeds(past_limit, shape_weight * total):
+                                if task.action == _NEAR:
+                                    if not any_exceeds(
+                                        past_limit, load(advance(amounts, k * lanes))
+                                    ):
                                         continue
                                 readings, table = (
                                     advance(values, k * stride),
@@ -240,7 +264,7 @@ def _kernel(kind: int, fixed_steps: int, fixed_r: int, dtype: np.dtype[Any]) -> 
                                 amount = ranked_sum(
                                     readings, panel, address(weights), table, fixed_steps, fixed_r
                                 )
-                                total = fma(shape_weight, total, amount)
+                                total = fma(shape_weight, smaller(total, four), amount)
                             if task.action == _STORE:
                                 _write(total, row + k, column, stop, task, squares)
                             elif task.action == _FARTHEST:
@@ -273,7 +297,9 @@ def _run(
     sizes.append(table_rows(2 * padded) * lanes if ranked else 0)
     scratch = _Scratch(*(aligned_zeros(size, dtype) for size in sizes))
     selection = plan_selection(formula, n_steps) if formula.kind == Kind.THRESHOLD else None
-    constants = np.array([formula.shape_weight, formula.amount_weight, 4, limit], dtype)
+    # The last two give a lower bound, with room for the rounding of both sums.
+    bound = least_weight(formula.weights), 1 - 1e-4 - r * np.finfo(np.float32).eps
+    constants = np.array([formula.shape_weight, formula.amount_weight, 4, limit, *bound], dtype)
     kernel = _kernel(int(formula.kind), n_steps * ranked, r * ranked, dtype)
     return kernel(rows, columns, rectangles, task, formula.weights, constants, scratch, selection)
 
@@ -298,6 +324,9 @@ def farthest(
     formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float
 ) -> Array:
     """See `Backend.farthest`."""
-    task = _Task(_FARTHEST, np.empty(len(rectangles), rows.values.dtype))
-    _run(formula, rows, columns, rectangles, limit, task)
-    return task.out
+    order = np.argsort(rectangles[:, 2])  # neighbours with the same columns share their panels
+    task = _Task(_FARTHEST, np.empty(len(order), rows.values.dtype))
+    _run(formula, rows, columns, rectangles.take(order, axis=0), limit, task)
+    largest = np.empty_like(task.out)
+    largest[order] = task.out
+    return largest

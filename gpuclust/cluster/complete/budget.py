@@ -16,6 +16,7 @@ METER_WORDS = 50  # floats or indices a meter: its sketch, orders, merges, and c
 EDGE_WORDS = 7  # three in the store, two in the adjacency lists, the rest on its way there
 MAX_EDGES = 1 << 30  # their indices are int32
 DENSE_METERS = 2000  # a fleet this small is done before a round has paid for itself
+DENSE_FACTOR = 8  # times the root of the fleet: the clusters at which a matrix beats more rounds
 DENSE_STEPS = (
     1000  # and with series this long, storing a distance costs nothing beside computing it
 )
@@ -43,5 +44,5 @@ def plan_memory(
     spare = budget - fixed
     # With up to two groups a cluster: ten matrices' worth of bounds, and four series of centres.
     fitting = min(math.sqrt(spare / (16 * word)), spare / (12 * word * n_steps))
-    wanted = min(max(n_meters / 32, 1000), 6000, n_meters / 2)
+    wanted = min(DENSE_FACTOR * math.sqrt(n_meters), 8000, n_meters / 2)
     return Plan(min(spare // (EDGE_WORDS * word), MAX_EDGES), max(int(min(fitting, wanted)), 1))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...backend.protocol import Array, Edges, Series
+from ...backend.protocol import Array, Edges, Series, sides
 from ...compiling import compiled
 from ...distance.space import Space
 from ...threads import map_threads, spans
@@ -117,6 +117,8 @@ def _piece_side(space: Space) -> int:
 
 def farthest_in_pieces(space: Space, listing: Series, rectangles: Array, limit: float) -> Array:
     """`Space.farthest` for rectangles of any size."""
+    if len(rectangles) == 0 or np.maximum(*sides(rectangles)).max() <= _piece_side(space):
+        return space.farthest(listing, listing, rectangles, limit)
     side, (top, bottom, left, right) = _piece_side(space), rectangles.T.astype(np.int64)
     across = -((left - right) // side)
     counts = -((top - bottom) // side) * across
@@ -128,14 +130,22 @@ def farthest_in_pieces(space: Space, listing: Series, rectangles: Array, limit: 
     return np.maximum.reduceat(largest, firsts)
 
 
-def exact_within(space: Space, clusters: Clusters, edges: Edges, seen: int, height: float) -> Edges:
-    """Of edges known to a depth of `seen` members, return those truly within `height`."""
-    for depth in STAGES:
-        unsettled = clusters.exceed(edges, seen)
-        if len(unsettled):
+def compare_within(
+    space: Space,
+    clusters: Clusters,
+    edges: Edges,
+    seen: int,
+    height: float,
+    depths: tuple[int, ...] | None = None,
+) -> Edges:
+    """Look deeper into edges known to `seen` members, and keep those still within `height`.
+
+    The distances end up exact, unless `depths` stops short of the clusters' sizes.
+    """
+    for depth in depths or STAGES:
+        if len(unsettled := clusters.exceed(edges, seen)):
             rectangles = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], depth)
-            edges.distance[unsettled] = farthest_in_pieces(
-                space, clusters.listing, rectangles, height
-            )
-        edges, seen = edges.take(edges.distance <= height), depth
+            found = farthest_in_pieces(space, clusters.listing, rectangles, height)
+            edges.distance[unsettled] = found
+        edges, seen = edges.within(height), depth
     return edges

@@ -10,7 +10,7 @@ import numpy as np
 from ...backend.protocol import Array, Backend, Edges, Formula, Series, areas
 from ...distance.space import Space
 from ...threads import spans
-from .clusters import PROBE, Clusters, exact_within
+from .clusters import PROBE, Clusters, compare_within
 from .screen import Screen
 
 JOBS_IN_WAVE = 16  # for each worker
@@ -43,7 +43,7 @@ class EdgeStore:
         capacity = len(self._room.first)
         while self._count + len(edges.first) > capacity:
             self._sink(int(capacity * min(max(0.8 * share_done, 0.3), 0.7)))
-            edges = edges.take(edges.distance <= self.height)
+            edges = edges.within(self.height)
         self._append(edges)
 
     def _append(self, edges: Edges) -> None:
@@ -80,7 +80,7 @@ def _probe(
         probes = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], PROBE)
         members = clusters.listing
         edges.distance[unsettled] = backend.farthest(formula, members, members, probes, height)
-    return edges.take(edges.distance <= height), rectangles[n_done:]
+    return edges.within(height), rectangles[n_done:]
 
 
 def exact_edges(
@@ -102,7 +102,7 @@ def exact_edges(
         )
         del results
         if clusters.sizes.max() > PROBE:
-            edges = exact_within(space, clusters, edges, PROBE, height)
+            edges = compare_within(space, clusters, edges, PROBE, height)
         yield edges
 
 
@@ -134,7 +134,7 @@ def find_edges(
         while len(jobs) >= (1 if is_last else n_jobs) and store.height >= 0:
             wave, jobs = jobs[:n_jobs], jobs[n_jobs:]
             for edges in exact_edges(space, clusters, leaders, wave, store.height, job_capacity):
-                store.add(edges.take(edges.distance <= store.height), n_done / len(windows))
+                store.add(edges.within(store.height), n_done / len(windows))
                 report(n_done / len(windows))
         if store.height < 0:
             break

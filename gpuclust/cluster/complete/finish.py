@@ -15,12 +15,12 @@ from ...backend.protocol import Array, Edges
 from ...compiling import compiled
 from ...distance.bounds import upper_bounds
 from ...distance.space import Space
-from ...distance.tiling import square_form
 from ..tree import roots
 from .clusters import Clusters, farthest_in_pieces
 
 BATCH = 1 << 26  # matrix entries to visit before Python gets a chance to see Ctrl-C
-BINS = 64
+BINS = 16
+SAMPLE, SHARE = 2048, 1 / 384
 
 
 class _Matrix(NamedTuple):
@@ -78,27 +78,37 @@ def _merge_certain(matrix: Any, n_alive: int, waits: Array, chain: Array, merges
 
 
 @compiled
-def _open_pairs(
+def _inexact_pairs(matrix: Any, n_alive: int, height: float, out: Array) -> int:
+    """List the pairs of clusters that may be within `height` and are not exact."""
+    lower, upper, _, _, _, alive = matrix
+    count = 0
+    for k in range(n_alive):
+        a = alive[k]
+        for b in alive[k + 1 : n_alive]:
+            if lower[a, b] <= height and lower[a, b] < upper[a, b] and count < len(out):
+                out[count, 0], out[count, 1], count = a, b, count + 1
+    return count
+
+
+@compiled
+def _open_groups(
     matrix: Any,
-    waiting: Array,
+    pairs: Array,
     bounds: Array,
     groups: Array,
     starts: Array,
     counts: Array,
     out: Array,
 ) -> int:
-    """List pairs of groups to compute between each waiting cluster and its nearest neighbour.
+    """List pairs of groups to compute for each pair of clusters.
 
     The highest bounds go first, and twice as many as were computed before, because an early large
     distance rules out most of the rest. A listed pair's bound becomes 0.
     """
-    lower, upper, _, nearest, _, _ = matrix
-    count = 0
-    for a in waiting:
-        b = nearest[a]
+    lower, upper, count = matrix.lower, matrix.upper, 0
+    for k in range(len(pairs)):
+        a, b = pairs[k, 0], pairs[k, 1]
         floor = lower[a, b]
-        if upper[a, b] <= floor or (b < a and nearest[b] == a):
-            continue
         own, others = groups[starts[a] : starts[a + 1]], groups[starts[b] : starts[b + 1]]
         scale, quota = (BINS - 1) / (np.float64(upper[a, b]) - floor), 2
         for level in range(BINS):
@@ -143,7 +153,7 @@ class _Groups:
         self.bounds = upper_bounds(space, clusters.members, edges)
         singles = self.firsts[clusters.sizes == 1]
         self.bounds[np.ix_(singles, singles)] = 0  # their leaders' distance is exact
-        self._space = space
+        self._space, self._rng = space, np.random.default_rng(0)
         self._parts = clusters._replace(starts=edges[:-1], sizes=np.diff(edges))
 
     def cluster_bounds(self) -> Array:
@@ -151,13 +161,21 @@ class _Groups:
         by_rows = np.stack([rows.max(axis=0) for rows in np.split(self.bounds, self.firsts[1:])])
         return np.maximum.reduceat(by_rows, self.firsts, axis=1)
 
-    def tighten(self, matrix: _Matrix, waiting: Array) -> None:
-        """Raise lower bounds, and lower upper ones, where the `waiting` clusters need it."""
+    def tighten(self, matrix: _Matrix, n_alive: int) -> None:
+        """Raise lower bounds, and lower upper ones, for the closest pairs that are not exact."""
+        a, b = matrix.alive[self._rng.integers(n_alive, size=(2, SAMPLE))]
+        lower = matrix.lower[a, b]
+        inexact = np.sort(lower[(lower < matrix.upper[a, b]) & (a != b)])
+        # A fixed share of the pairs pays for the scan that finds them.
+        rank = int(SAMPLE * min(SHARE + 2 / n_alive, 1))
+        height = float(inexact[rank]) if rank < len(inexact) else np.inf
+        pairs, wanted = np.empty((2, int(4 * SHARE * len(self.owners) ** 2) + 1024, 2), np.int32)
+        pairs = pairs[: _inexact_pairs(matrix, n_alive, height, pairs)]
         owners = roots(matrix.parents)[self.owners]
         groups = np.argsort(owners, kind="stable")
         starts = np.searchsorted(owners[groups], np.arange(len(matrix.parents) + 1))
-        wanted, counts = np.empty((16 * len(owners), 2), np.int32), np.empty(BINS, np.int64)
-        count = _open_pairs(matrix, waiting, self.bounds, groups, starts, counts, wanted)
+        counts = np.empty(BINS, np.int64)
+        count = _open_groups(matrix, pairs, self.bounds, groups, starts, counts, wanted)
         first, second = np.ascontiguousarray(wanted[:count].T)
         rectangles = self._parts.rectangles(first, second, 1 << 30)
         found = farthest_in_pieces(self._space, self._parts.listing, rectangles, np.inf)
@@ -170,7 +188,7 @@ def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
     n_alive = size = len(clusters.first)
     groups = _Groups(space, clusters) if size < space.n_meters else None
     upper = groups.cluster_bounds() if groups else None
-    lower = square_form(space.condensed(space.listing(clusters.leaders)), size)
+    lower = space.square(space.listing(clusters.leaders))
     parents, nearest, alive, chain = np.tile(np.arange(size), (4, 1))
     least = np.full(size, -1, space.dtype)
     matrix = _Matrix(lower, lower if upper is None else upper, parents, nearest, least, alive)
@@ -183,4 +201,4 @@ def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
         n_alive -= len(first)
         yield Edges(clusters.first[first], clusters.first[second], heights.copy())
         if groups and n_alive > 1:
-            groups.tighten(matrix, np.flatnonzero(waits))
+            groups.tighten(matrix, n_alive)

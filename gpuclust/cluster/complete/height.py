@@ -6,41 +6,72 @@ import math
 
 import numpy as np
 
-from ...backend.protocol import Edges
+from ...backend.protocol import Array, Edges
 from ...distance.space import Space
 from ...distance.tiling import n_pairs
-from .clusters import Clusters, exact_within
+from .clusters import Clusters, compare_within
 
-SAMPLED_EDGES = 256
-EDGE_STEPS = 2000  # storing an edge and chaining over it, in pairs times steps of a kernel's work
-PROBE_PAIRS = 200  # the looks at an edge's clusters and at their near misses, in pairs
-# Edges may cost this share of comparing all leaders, plus this share of comparing all meters.
-LEADER_SHARE, FLEET_SHARE = 0.25, 0.01
+SAMPLED_EDGES = 300
+DEPTH = 32  # members to compare for an estimate of two clusters' distance
+ROUND_STEPS = 5e8  # what any round costs in Python
+EDGE_STEPS = 4000  # storing an edge and chaining over it, in pairs times steps of a kernel's work
+PROBE_PAIRS = 400  # the looks at an edge's clusters and at their near misses, in pairs
+# Edges may cost this share of comparing the leaders, plus this share of comparing all meters.
+LEADER_SHARE, FLEET_SHARE = 0.4, 0.012
 
 
-def choose_height(space: Space, clusters: Clusters, capacity: int) -> float:
-    """Return a height whose edges fit, and cost about as much as another round would.
+class HeightSample:
+    """The closest pairs in a sample of clusters, with what they say about a round's cost.
 
-    It is the exact distance of some pair, so the round will merge something.
+    Large clusters make most of that cost, so they are likelier to be drawn.
     """
-    n_clusters, edge_cost = len(clusters.first), EDGE_STEPS / space.n_steps
-    work = LEADER_SHARE * n_pairs(n_clusters) + FLEET_SHARE * n_pairs(space.n_meters)
-    n_edges = min(0.6 * capacity, work / edge_cost, 0.05 * n_pairs(n_clusters))
-    size = min(n_clusters * math.sqrt(SAMPLED_EDGES / n_edges), math.sqrt(capacity))
-    size = min(max(int(size), 256), math.isqrt(capacity), n_clusters)
-    sample = clusters.take(np.random.default_rng(0).choice(n_clusters, size, replace=False))
-    scale = n_pairs(n_clusters) / n_pairs(size)
 
-    def affordable(edges: Edges, slack: float = 1) -> Edges:
-        edges = edges.take(np.argsort(edges.distance)[: math.ceil(slack * n_edges / scale)])
-        pairs = np.multiply(sample.sizes[edges.first], sample.sizes[edges.second], dtype=float)
-        costs = np.cumsum(edge_cost + pairs + PROBE_PAIRS * (pairs > 1)) * scale
-        return edges.take(slice(np.searchsorted(costs, slack * work) + 1))
+    def __init__(self, space: Space, clusters: Clusters, capacity: int) -> None:
+        n_clusters = len(clusters.first)
+        self._space, self._n_pairs, self._edge_cost = (
+            space,
+            n_pairs(n_clusters),
+            EDGE_STEPS / space.n_steps,
+        )
+        self._max_edges = min(0.6 * capacity, 0.05 * self._n_pairs)
+        n_edges = min(self._max_edges, self._work(0.2) / self._edge_cost)
+        size = min(max(n_clusters * math.sqrt(SAMPLED_EDGES / n_edges), 128), math.sqrt(capacity))
+        chances = np.minimum(size / 2 * (1 / n_clusters + clusters.sizes / space.n_meters), 1)
+        drawn = np.random.default_rng(n_clusters).random(n_clusters) < chances
+        drawn[:2] = True
+        self._clusters, self._stands_for = clusters.take(drawn), 1 / chances[drawn]
 
-    first, second = (side.astype(np.int32) for side in np.triu_indices(size, 1))
-    bounds = Edges(first, second, space.condensed(space.listing(sample.leaders)))
-    count = min(math.ceil(2 * n_edges / scale), len(first) - 1)
-    likely = affordable(bounds.take(np.argpartition(bounds.distance, count)[: count + 1]), slack=2)
-    ceiling = float(affordable(exact_within(space, sample, likely, 1, np.inf)).distance[-1])
-    closer = exact_within(space, sample, bounds.take(bounds.distance <= ceiling), 1, ceiling)
-    return float(affordable(closer).distance[-1])
+        first, second = (side.astype(np.int32) for side in np.triu_indices(drawn.sum(), 1))
+        bounds = Edges(first, second, space.condensed(space.listing(self._clusters.leaders)))
+        count = min(4 * SAMPLED_EDGES, len(first) - 1)
+        closest = bounds.take(np.argpartition(bounds.distance, count)[: count + 1])
+        ceiling = self._affordable(self._look(closest, np.inf), 1).distance[-1]
+        self._edges = self._look(bounds.take(bounds.distance <= ceiling), ceiling)
+        # A round to one pair's exact distance is sure to merge something.
+        best = self._edges.take(self._edges.distance.argmin(keepdims=True))
+        self._floor = float(compare_within(space, self._clusters, best, 1, np.inf).distance[0])
+
+    def _look(self, edges: Edges, height: float) -> Edges:
+        return compare_within(self._space, self._clusters, edges, 1, float(height), (DEPTH,))
+
+    def _work(self, unscreened: float) -> float:
+        fixed = FLEET_SHARE * n_pairs(self._space.n_meters) + ROUND_STEPS / self._space.n_steps
+        return LEADER_SHARE * unscreened * self._n_pairs + fixed
+
+    def _affordable(self, edges: Edges, unscreened: float) -> Edges:
+        edges = edges.take(np.argsort(edges.distance))
+
+        def product(factors: Array) -> Array:
+            return np.multiply(factors[edges.first], factors[edges.second], dtype=float)
+
+        counts, pairs = product(self._stands_for), product(self._clusters.sizes)
+        costs = counts * (self._edge_cost + pairs + PROBE_PAIRS * (pairs > 1))
+        fits = (np.cumsum(counts) <= self._max_edges) & (np.cumsum(costs) <= self._work(unscreened))
+        return edges.take(slice(fits.sum() + 1))
+
+    def height(self, unscreened: float) -> float:
+        """Return a height whose edges fit, and cost less than another round would.
+
+        `unscreened` is the share of the leaders' pairs that a round has to compute.
+        """
+        return max(float(self._affordable(self._edges, unscreened).distance[-1]), self._floor)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...backend.protocol import Array
+from ...backend.protocol import Array, areas
 from ...compiling import compiled
 from ...distance.bounds import Sketch
 from ...threads import spans
@@ -97,3 +97,8 @@ class Screen:
         boxes = self._low, self._high, self._sketch.n_means
         count = _runs(*boxes, self._sketch.reach(height), plan, np.empty(WINDOW), runs)
         return np.minimum(runs[:count] * self.size, self._n_clusters)
+
+    def unscreened(self, height: float) -> float:
+        """Return the share of all pairs that lie in rectangles at `height`."""
+        found = (self.rectangles(window, height, 1 << 40) for window in self.windows())
+        return min(sum(int(areas(part).sum()) for part in found) / (self._n_clusters**2 / 2), 1)

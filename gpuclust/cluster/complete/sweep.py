@@ -17,7 +17,7 @@ from .checkpoint import Checkpoint
 from .clusters import gather_clusters
 from .edges import find_edges, join
 from .finish import dense_merges
-from .height import choose_height
+from .height import HeightSample
 from .plateau import plateau_merges
 from .screen import Screen, spatial_order
 
@@ -29,9 +29,12 @@ def _round(
 ) -> Edges:
     """Extend `merges` by all those up to a new height."""
     clusters = gather_clusters(space, merges)
-    height = choose_height(space, clusters, capacity)
-    clusters = clusters.take(spatial_order(points, clusters.leaders, height))
-    store = find_edges(space, clusters, Screen(points, clusters.leaders), height, capacity, report)
+    sample = HeightSample(space, clusters, capacity)
+    guess = sample.height(unscreened=0.3)
+    clusters = clusters.take(spatial_order(points, clusters.leaders, guess))
+    screen = Screen(points, clusters.leaders)
+    height = sample.height(screen.unscreened(guess))
+    store = find_edges(space, clusters, screen, height, capacity, report)
     merges, plateau = join([merges, sparse_merges(store.edges, clusters.first)]), store.plateau
     del store
     if plateau == np.inf:

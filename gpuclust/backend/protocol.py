@@ -179,6 +179,15 @@ class Backend(Protocol):
         """
 
     def farthest(
-        self, formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float
+        self,
+        formula: Formula,
+        rows: Series,
+        columns: Series,
+        rectangles: Array,
+        floors: Array,
+        limit: float,
     ) -> Array:
-        """Return each rectangle's largest distance, or any of its distances above `limit`."""
+        """Return each rectangle's largest distance, or its entry in `floors` if that is larger.
+
+        Where the answer is above `limit`, any lower bound of it above `limit` may stand in.
+        """

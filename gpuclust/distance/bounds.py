@@ -123,7 +123,9 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
     spokes = np.column_stack([groups, groups + 1, starts[:-1], starts[1:]]).astype(np.int32)
 
     def widest(term: Formula, root: bool) -> Array:
-        radii = space.farthest(centres, space.listing(members), spokes, formula=term)
+        radii = space.farthest(
+            centres, space.listing(members), spokes, np.zeros(n_groups, space.dtype), formula=term
+        )
         bound = space.square(centres, term)
         if root:
             radii, bound = np.sqrt(radii), np.sqrt(bound, out=bound)

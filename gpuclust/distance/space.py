@@ -18,9 +18,14 @@ RECTANGLE_PAIRS = 100  # starting on a rectangle costs about as much as this man
 
 
 def _farthest(
-    backend: Backend, job: Array, formula: Formula, rows: Series, columns: Series, limit: float
+    backend: Backend,
+    job: tuple[Array, Array],
+    formula: Formula,
+    rows: Series,
+    columns: Series,
+    limit: float,
 ) -> Array:
-    return backend.farthest(formula, rows, columns, job, limit)
+    return backend.farthest(formula, rows, columns, *job, limit)
 
 
 class Space:
@@ -45,16 +50,22 @@ class Space:
 
     def condensed(self, series: Series, formula: Formula | None = None, dtype: Any = None) -> Array:
         """Return all distances within a listing, on the host."""
-        return self._fill(series, None, formula, np.empty(n_pairs(len(series.meters)), dtype or self.dtype))
+        return self._fill(
+            series, None, formula, np.empty(n_pairs(len(series.meters)), dtype or self.dtype)
+        )
 
     def square(self, series: Series, formula: Formula | None = None) -> Array:
         """Return the same as a square matrix."""
         size = len(series.meters)
         if self.n_steps > MIRROR_STEPS:
             return square_form(self.condensed(series, formula), size)
-        return self._fill(series, series, formula, np.empty(size * size, self.dtype)).reshape(size, -1)
+        return self._fill(series, series, formula, np.empty(size * size, self.dtype)).reshape(
+            size, -1
+        )
 
-    def _fill(self, rows: Series, columns: Series | None, formula: Formula | None, out: Array) -> Array:
+    def _fill(
+        self, rows: Series, columns: Series | None, formula: Formula | None, out: Array
+    ) -> Array:
         spare_bytes = max(out.nbytes // 16, SMALL_BUFFER)
         fill_matrix(self.backend, formula or self.formula, rows, columns, out, spare_bytes)
         return out
@@ -70,6 +81,7 @@ class Space:
         rows: Series,
         columns: Series,
         rectangles: Array,
+        floors: Array,
         limit: float = np.inf,
         formula: Formula | None = None,
     ) -> Array:
@@ -77,6 +89,7 @@ class Space:
         if len(rectangles) == 0:
             return np.empty(0, self.dtype)
         ends = np.cumsum(areas(rectangles) + RECTANGLE_PAIRS)
-        jobs = np.split(rectangles, np.flatnonzero(np.diff(ends // self.job_pairs(ends[-1]))) + 1)
+        cuts = np.flatnonzero(np.diff(ends // self.job_pairs(ends[-1]))) + 1
+        jobs = zip(np.split(rectangles, cuts), np.split(floors, cuts))
         shared = formula or self.formula, rows, columns, limit
         return np.concatenate(self.executor.map(_farthest, jobs, *shared))

@@ -67,7 +67,12 @@ def test_cdist_equals_pdist_in_both_orders(backend):
 
 @pytest.mark.parametrize(
     ("n_meters", "n_steps", "p", "weights"),
-    [(90, 36, 0.1, "uniform"), (12, 777, 0.5, "uniform"), (12, 600, 0.5, "increasing")],
+    [
+        (90, 36, 0.1, "uniform"),
+        (37, 200, 0.1, "increasing"),
+        (12, 777, 0.5, "uniform"),
+        (12, 600, 0.5, "increasing"),
+    ],
 )
 def test_near_and_farthest(backend, n_meters, n_steps, p, weights, monkeypatch):
     monkeypatch.setattr(backend, "buffer_bytes", n_meters**2)  # several batches
@@ -79,8 +84,10 @@ def test_near_and_farthest(backend, n_meters, n_steps, p, weights, monkeypatch):
     bands = [(0, 1), (1, n_meters // 3), (n_meters // 3, n_meters)]
     rectangles = np.array([(*down, *across) for down in bands for across in bands], np.int32)
 
-    largest = backend.farthest(formula, series, series, rectangles, np.inf)
-    assert largest.tolist() == [square[a:b, c:d].max() for a, b, c, d in rectangles]
+    known = np.array([square[a:b, c:d].max() for a, b, c, d in rectangles])
+    for floors in (0 * known, np.nextafter(known, 0 * known), 2 * known):
+        largest = backend.farthest(formula, series, series, rectangles, floors, np.inf)
+        assert np.array_equal(largest, np.maximum(known, floors))
 
     height, found = float(np.sort(square, axis=None)[int(0.95 * square.size)]), []
     capacity = (n_meters - n_meters // 3) ** 2  # the largest rectangle, and less than all

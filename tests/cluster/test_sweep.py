@@ -17,7 +17,10 @@ from ..support import merges_of, readings, real_fleet, run_python
 
 
 def forced(X, capacity, dense_clusters, **parameters):
-    """Run with tiny blocks and batches, so that a few hundred meters meet every branch."""
+    """Run with tiny blocks and batches, so that a few hundred meters meet every branch.
+
+    Patch only what Python reads: numba would freeze a patched constant into its disk cache.
+    """
     with pytest.MonkeyPatch.context() as patch:
         plan = budget.Plan(capacity, dense_clusters)
         patch.setattr("gpuclust.cluster.linkage.plan_memory", lambda *_: plan)
@@ -99,7 +102,7 @@ def test_heights_equal_fastclusters(source, alpha, monkeypatch):
     X = gc.datasets.make_fleet(4000) if source == "generated" else real_fleet(source)
     rounds, one_round = [], sweep._round
     monkeypatch.setattr(sweep, "_round", lambda *a: rounds.append(1) or one_round(*a))
-    tree = gc.linkage(X, alpha=alpha, memory="2.6MB")
+    tree = gc.linkage(X, alpha=alpha, memory=X.shape[0] * (8 * X.shape[1] + 330))
     assert len(rounds) >= 5
     known = fastcluster.linkage(gc.pdist(X, alpha=alpha), "complete")
     assert np.array_equal(tree[:, 2], known[:, 2])

@@ -41,17 +41,6 @@ SHORT_LIST = 64  # sorting this many costs less than narrowing them once more
 DEVIATIONS = 2.5  # a band's half width: about one in a hundred misses
 
 
-class Pairs(NamedTuple):
-    """A few rows, and a panel's columns: as the rows `meters` of `columns`, and packed."""
-
-    rows: Any
-    row_stride: int
-    n_rows: int
-    columns: Array
-    meters: Array
-    panel: Any
-
-
 class Selection(NamedTuple):
     """The steps to sample, the ranks among them that enclose the r-th largest gap, and room."""
 
@@ -173,17 +162,17 @@ def _narrow(kept: Any, spare: Any, zero: Any, state: Any) -> Any:
 
 
 @subroutine
-def rth_largest(pairs: Any, r: int, selection: Any, out: Any) -> None:
-    """Write each pair's r-th largest gap to `out`, a vector to a row."""
+def rth_largest(pairs: Any, readings: Array, r: int, selection: Any, out: Any) -> None:
+    """Write each pair's r-th largest gap to `out`, a vector to a row. Columns lie in `readings`."""
     table, bands, ranks = address(selection.table), address(selection.bands), selection.ranks
     kept, spare, zero = address(selection.kept), address(selection.spare), address(selection.zero)
-    lanes, n_steps = lanes_of(out), pairs.columns.shape[1]
-    n_columns, limits = len(pairs.meters), (zero[0], like(np.inf, zero[0]))
+    lanes, n_steps = lanes_of(out), pairs.n_steps
+    n_columns, limits = pairs.n_columns, (zero[0], like(np.inf, zero[0]))
     for k in range(pairs.n_rows):
-        row, n_listed = advance(pairs.rows, k * pairs.row_stride), 0
+        row, n_listed = advance(pairs.rows, k * pairs.stride), 0
         _sample_bands(row, pairs.panel, selection)
         for lane in range(n_columns):
-            column = advance(address(pairs.columns), pairs.meters[lane] * n_steps)
+            column = advance(address(readings), pairs.meters[lane] * n_steps)
             band = bands[lane], bands[lanes + lane]
             state = _keep_band(row, column, 1, n_steps, r, band, limits, kept)
             short, count, ranks[lane] = _narrow(kept, spare, zero, state)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from ..protocol import Array, BackendInfo, DeviceArray, Edges, Formula, Series, Tile
@@ -53,6 +54,13 @@ class CudaBackend:
         return near(self.xp, self.buffer_bytes, formula, series, rectangles, height, capacity)
 
     def farthest(
-        self, formula: Formula, rows: Series, columns: Series, rectangles: Array, limit: float
+        self,
+        formula: Formula,
+        rows: Series,
+        columns: Series,
+        rectangles: Array,
+        floors: Array,
+        limit: float,
     ) -> Array:
-        return farthest(self.xp, self.buffer_bytes, formula, rows, columns, rectangles)
+        largest = farthest(self.xp, self.buffer_bytes, formula, rows, columns, rectangles)
+        return np.maximum(largest, floors)

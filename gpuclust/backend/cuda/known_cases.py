@@ -28,4 +28,5 @@ def check_kernels(backend: Backend) -> None:
         _expect(f"{kind.name} of {r}", backend.download(out), [0, known])
     square = np.array([[0, 2, 0, 2]], np.int32)
     _expect("near", np.ravel(backend.near(formula, series, square, known, 4)[0]), [0, 1, known])
-    _expect("farthest", backend.farthest(formula, series, series, square, np.inf), [known])
+    largest = backend.farthest(formula, series, series, square, np.zeros(1, np.float32), np.inf)
+    _expect("farthest", largest, [known])

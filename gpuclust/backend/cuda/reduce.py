@@ -63,7 +63,7 @@ def near(
 def farthest(
     xp: Any, buffer_bytes: int, formula: Formula, rows: Series, columns: Series, rectangles: Array
 ) -> Array:
-    """See `Backend.farthest`."""
+    """Return each rectangle's largest distance."""
     largest, done = np.empty(len(rectangles), formula.weights.dtype), 0
     while done < len(rectangles):
         buffer, tiles = _fill_buffer(xp, buffer_bytes, formula, rows, columns, rectangles[done:])

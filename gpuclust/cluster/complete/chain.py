@@ -80,10 +80,12 @@ def _merge(graph: Any, a: int, b: int) -> None:
 
 
 @compiled
-def _advance(graph: Any, start: int, depth: int, merges: Any, count: int) -> tuple[int, int, int]:
+def _advance(
+    graph: Any, start: int, depth: int, merges: Any, count: int, batch: int
+) -> tuple[int, int, int]:
     """Follow chains until a batch of work is done. Returns where to go on."""
     chain, first, work = graph.chain, graph.first, 0
-    while start < len(first) and work < BATCH:
+    while start < len(first) and work < batch:
         if depth == 0:
             chain[0], depth = start, 1
         a = chain[depth - 1] + 0
@@ -118,5 +120,5 @@ def sparse_merges(edges: Edges, first: Array) -> Edges:
     merges = Edges.empty(n_clusters, dtype)
     start = depth = count = 0
     while start < n_clusters:
-        start, depth, count = _advance(graph, start, depth, merges, count)
+        start, depth, count = _advance(graph, start, depth, merges, count, BATCH)
     return merges.take(slice(count))

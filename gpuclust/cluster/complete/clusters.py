@@ -115,10 +115,12 @@ def _piece_side(space: Space) -> int:
     return 16 * max(int((PIECE_STEPS / space.n_steps) ** 0.5) // 16, 1)
 
 
-def farthest_in_pieces(space: Space, listing: Series, rectangles: Array, limit: float) -> Array:
+def farthest_in_pieces(
+    space: Space, listing: Series, rectangles: Array, floors: Array, limit: float
+) -> Array:
     """`Space.farthest` for rectangles of any size."""
     if len(rectangles) == 0 or np.maximum(*sides(rectangles)).max() <= _piece_side(space):
-        return space.farthest(listing, listing, rectangles, limit)
+        return space.farthest(listing, listing, rectangles, floors, limit)
     side, (top, bottom, left, right) = _piece_side(space), rectangles.T.astype(np.int64)
     across = -((left - right) // side)
     counts = -((top - bottom) // side) * across
@@ -126,7 +128,9 @@ def farthest_in_pieces(space: Space, listing: Series, rectangles: Array, limit: 
     down, along = np.divmod(np.arange(len(owner)) - firsts[owner], across[owner])
     top, left = top[owner] + down * side, left[owner] + along * side
     pieces = top, np.minimum(top + side, bottom[owner]), left, np.minimum(left + side, right[owner])
-    largest = space.farthest(listing, listing, np.column_stack(pieces).astype(np.int32), limit)
+    largest = space.farthest(
+        listing, listing, np.column_stack(pieces).astype(np.int32), floors[owner], limit
+    )
     return np.maximum.reduceat(largest, firsts)
 
 
@@ -145,7 +149,8 @@ def compare_within(
     for depth in depths or STAGES:
         if len(unsettled := clusters.exceed(edges, seen)):
             rectangles = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], depth)
-            found = farthest_in_pieces(space, clusters.listing, rectangles, height)
+            floors = edges.distance[unsettled]
+            found = farthest_in_pieces(space, clusters.listing, rectangles, floors, height)
             edges.distance[unsettled] = found
         edges, seen = edges.within(height), depth
     return edges

@@ -78,8 +78,10 @@ def _probe(
     if len(clusters.first) < len(clusters.members):
         unsettled = clusters.exceed(edges, 1)
         probes = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], PROBE)
-        members = clusters.listing
-        edges.distance[unsettled] = backend.farthest(formula, members, members, probes, height)
+        members, floors = clusters.listing, edges.distance[unsettled]
+        edges.distance[unsettled] = backend.farthest(
+            formula, members, members, probes, floors, height
+        )
     return edges.within(height), rectangles[n_done:]
 
 

@@ -35,7 +35,9 @@ class _Matrix(NamedTuple):
 
 
 @compiled
-def _merge_certain(matrix: Any, n_alive: int, waits: Array, chain: Array, merges: Any) -> int:
+def _merge_certain(
+    matrix: Any, n_alive: int, waits: Array, chain: Array, merges: Any, batch: int
+) -> int:
     """Merge mutual nearest neighbours whose distance is exact. Returns how many merges it made.
 
     The others' true distances are no lower than their bounds, so they cannot come between. Marks
@@ -43,7 +45,7 @@ def _merge_certain(matrix: Any, n_alive: int, waits: Array, chain: Array, merges
     """
     lower, upper, parents, nearest, least, alive = matrix
     count = depth = work = start = 0
-    while n_alive > 1 and start < len(lower) and work < BATCH:
+    while n_alive > 1 and start < len(lower) and work < batch:
         if depth == 0:
             if parents[start] != start or waits[start]:
                 start += 1
@@ -178,7 +180,8 @@ class _Groups:
         count = _open_groups(matrix, pairs, self.bounds, groups, starts, counts, wanted)
         first, second = np.ascontiguousarray(wanted[:count].T)
         rectangles = self._parts.rectangles(first, second, 1 << 30)
-        found = farthest_in_pieces(self._space, self._parts.listing, rectangles, np.inf)
+        floors = matrix.lower[owners[first], owners[second]]
+        found = farthest_in_pieces(self._space, self._parts.listing, rectangles, floors, np.inf)
         for pair in ((owners[first], owners[second]), (owners[second], owners[first])):
             np.maximum.at(matrix.lower, pair, found)
 
@@ -195,10 +198,9 @@ def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
     merges = Edges.empty(size, space.dtype)
     while n_alive > 1:
         waits = np.zeros(size, bool)
-        first, second, heights = merges.take(
-            slice(_merge_certain(matrix, n_alive, waits, chain, merges))
-        )
-        n_alive -= len(first)
+        count = _merge_certain(matrix, n_alive, waits, chain, merges, BATCH)
+        first, second, heights = merges.take(slice(count))
+        n_alive -= count
         yield Edges(clusters.first[first], clusters.first[second], heights.copy())
         if groups and n_alive > 1:
             groups.tighten(matrix, n_alive)

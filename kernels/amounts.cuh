@@ -75,12 +75,12 @@ struct Summed : NoAmount<Real> {
   }
 };
 
-// Many ranks of equal weight: rth_largest has stored the threshold.
-template <class Real>
+// Many ranks of equal weight: rth_largest has stored the threshold, unless all steps count.
+template <class Real, bool STORED_>
 struct Excess : NoAmount<Real> {
   static constexpr int BLOCK = 4;
-  static constexpr bool STORED = true;
-  Real threshold, part = 0, total = 0;
+  static constexpr bool STORED = STORED_;
+  Real threshold = 0, part = 0, total = 0;
   __device__ void start(Real stored) { threshold = stored; }
 
   template <bool FIRST>

@@ -3,12 +3,12 @@
 #include "tile.cuh"
 
 // With up to four ranks, two blocks' registers fit on a multiprocessor and hide each other's loads.
-template <class Amount>
+template <class Amount, int STEPS>
 constexpr int MIN_BLOCKS =
-    sizeof(typename Amount::Real) == 4 && sizeof(Amount) <= 16 && !Amount::STORED ? 2 : 1;
+    sizeof(typename Amount::Real) == 4 && sizeof(Amount) <= 16 && !Amount::STORED && STEPS <= CHUNK ? 2 : 1;
 
 template <class Amount, int STEPS, int M, int N, int STAGE, class Real = typename Amount::Real>
-__global__ void __launch_bounds__(SIDE * SIDE, MIN_BLOCKS<Amount>)
+__global__ void __launch_bounds__(SIDE * SIDE, (MIN_BLOCKS<Amount, STEPS>))
 distances(const Real *row_values, const Real *row_shapes, const int *row_meters,
           const Real *column_values, const Real *column_shapes, const int *column_meters,
           const int *rectangles, const long long *origins, int width, int condensed,

@@ -6,7 +6,7 @@ With ``gap = abs(x - y)`` step by step, and ``squares(u, v) = sum((u - v) ** 2)`
 * ``CORRELATION`` shape_weight * min(squares(shapes), 4)
 * ``RANKED``      the same, plus sum(weights[j] * j-th largest gap)
 * ``THRESHOLD``   the same, plus amount_weight * t + sum(weights[0] * max(gap - t, 0)), where t is
-  the r-th largest gap. For equal weights this is ``RANKED`` without the sort.
+  the r-th largest gap, or 0 if all count. For equal weights this is ``RANKED`` without the sort.
 
 Every sum runs in index order with fused multiply-adds and restarts every ``CHUNK`` terms; the
 chunks' totals are then added in order. Selection is exact, so each back end selects as it likes.

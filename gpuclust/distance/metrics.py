@@ -91,7 +91,7 @@ def _rdpc(n_steps: int, alpha: float, p: float, weights: Weights) -> Metric:
     scaled = float(alpha) * rank_weights(weights, n_ranks(p, n_steps))
     if alpha == 0:
         return _correlation()
-    many_equal = len(scaled) > THRESHOLD_RANKS and (scaled == scaled[0]).all()
+    many_equal = len(scaled) > min(THRESHOLD_RANKS, n_steps - 1) and (scaled == scaled[0]).all()
     return Metric(Kind.THRESHOLD if many_equal else Kind.RANKED, scaled, (1 - float(alpha)) / 2)
 
 

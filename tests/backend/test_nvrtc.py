@@ -25,6 +25,7 @@ FAMILIES = [
     tile(36, dtype="float64"),
     tile(48, "euclidean"),
     tile(365, "correlation"),
+    tile(365, p=1),
     tile(17520),
     tile(17520, weights="increasing"),
     ("select", "rth_largest<float, 17520>"),

@@ -13,22 +13,24 @@ from ..protocol import Array, BackendInfo, Formula, Series, Tile
 from .simd import CPU_NAME, VECTOR_BYTES
 from .tile import distances, farthest, near
 
+JOB_ROWS = 512
 JOB_STEPS = 1 << 22, 1 << 27  # pair-steps in a job: worth a thread, yet short enough for Ctrl-C
 
 
 def _split(tile: Tile, n_steps: int) -> list[Tile]:
     """Cut a tile into enough jobs to keep every thread busy to the end."""
     n_rows, n_columns = tile.row_stop - tile.row_start, tile.column_stop - tile.column_start
-    even_share = n_rows * n_columns * n_steps // (32 * n_threads())
+    even_share = n_rows * n_columns * n_steps // (12 * n_threads())
     n_pairs = min(max(even_share, JOB_STEPS[0]), JOB_STEPS[1]) // n_steps
-    # A job packs its columns once for all its rows, so long series want tall jobs.
-    height = max(min(n_rows, 1024, 8 * math.ceil(n_pairs / 128)), 1)
+    # Tall enough to repay packing the columns, and otherwise wide, to write long runs of memory.
+    height = max(min(n_rows, JOB_ROWS, 8 * math.ceil(n_pairs / 128)), 1)
     width = 16 * math.ceil(n_pairs / height / 16)
     return [
         tile._replace(row_start=top, row_stop=bottom, column_start=left, column_stop=right)
         for top, bottom in spans(tile.row_start, tile.row_stop, height)
-        for left, right in spans(tile.column_start, tile.column_stop, width)
-        if not tile.condensed or top + 1 < right
+        for left, right in spans(
+            max(tile.column_start, (top + 1) * tile.condensed), tile.column_stop, width
+        )
     ]
 
 

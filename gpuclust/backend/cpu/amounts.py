@@ -135,7 +135,9 @@ def open_rows(values: Any, terms: Any, squares: Any, floor: Any, ceiling: Any, s
 @inlined
 def threshold_amounts(values: Any, terms: Any, selection: Any, readings: Array, out: Any) -> None:
     """Write the amounts of `THRESHOLD`, a vector to a row."""
-    rth_largest(values, readings, len(terms.weights), selection, out)
-    thresholds = load(out, lanes_of(out), ROWS)
+    thresholds = zeros(out, ROWS)
+    if len(terms.weights) < values.n_steps:
+        rth_largest(values, readings, len(terms.weights), selection, out)
+        thresholds = load(out, lanes_of(out), ROWS)
     excess = _excess(values, splat(terms.weights[0]), thresholds)
     store(fma(splat(terms.amount_weight), thresholds, excess), out, lanes_of(out))

@@ -26,7 +26,7 @@ from .simd import (
 )
 
 ROWS = 8
-PANEL_BYTES = 128 * 1024  # the packed columns stay in a laptop's second-level cache
+PANEL_BYTES = 256 * 1024  # the packed columns stay in a laptop's second-level cache
 
 
 class Room(NamedTuple):

@@ -37,20 +37,24 @@ def c_type(dtype: np.dtype[Any]) -> str:
     return "float" if dtype.itemsize == 4 else "double"
 
 
-def selects_first(formula: Formula) -> bool:
+def selects_first(formula: Formula, n_steps: int) -> bool:
     """Say whether there are too many ranks for the tile kernel to select them itself."""
-    return formula.kind == Kind.THRESHOLD or formula.weights.nbytes > NETWORK_BYTES
+    if formula.kind == Kind.THRESHOLD:
+        return len(formula.weights) < n_steps
+    return formula.weights.nbytes > NETWORK_BYTES
 
 
 def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Variant:
     """Give a thread as many pairs as its registers hold, or one if the tiles are `small`."""
     r, size = len(formula.weights), formula.weights.itemsize
     real, block, state = c_type(formula.weights.dtype), 4, 4
-    if formula.kind == Kind.RANKED and not selects_first(formula):
+    if formula.kind == Kind.RANKED and not selects_first(formula, n_steps):
         block = min(max(4, 1 << int(math.log2(1.5 * r))), 128 // size)
         amount, state = f"Network<{real}, {r}, {block}>", r + 2
+    elif formula.kind == Kind.THRESHOLD:
+        amount = f"Excess<{real}, {str(selects_first(formula, n_steps)).lower()}>"
     else:
-        amount = f"{('Euclidean', 'Correlation', 'Summed', 'Excess')[formula.kind]}<{real}>"
+        amount = f"{('Euclidean', 'Correlation', 'Summed')[formula.kind]}<{real}>"
     for rows, columns in ((4, 4), (4, 2), (2, 2), (2, 1), (1, 1)):
         registers = (rows * columns * state + (columns + 1) * block) * size // 4
         if registers <= 140 and not small:
@@ -117,7 +121,7 @@ def fill_tiles(
             tiles.take(is_small == small),
             choose_variant(formula, rows.values.shape[1], small),
         )
-        if selects_first(formula):
+        if selects_first(formula, rows.values.shape[1]):
             _select(xp, formula, rows, columns, some, ranks, out)
         height, width = (int(side.max()) for side in sides(some.rectangles))
         grid = -(-width // (SIDE * variant.columns)), -(-height // (SIDE * variant.rows))

@@ -7,6 +7,7 @@ timed on a block and scaled.
 import argparse
 import hashlib
 import itertools
+import math
 import resource
 import time
 import timeit
@@ -16,15 +17,32 @@ from scipy.spatial import distance
 
 import gpuclust as gc
 from gpuclust.backend import get_backend
+from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.prepare import prepare, upload
+from gpuclust.distance.tiling import fill_matrix
 from tests import naive
 
 from . import fleets
 
 
-def seconds_for_a_pass(cdist, X, n_rows):
-    block = X[:n_rows], X[-4000:]
-    best = min(timeit.repeat(lambda: cdist(*block), number=1, repeat=5))
-    return best / (len(block[0]) * len(block[1])) * len(X) * (len(X) - 1) / 2
+def yardsticks(X):
+    """Return the seconds for all pairs by cityblock, and by gpuclust into memory that is ready."""
+    block, backend = X[:6000], get_backend()
+    metric, dtype = get_metric("rdpc", X.shape[1], 0.2, 0.1, "uniform"), np.dtype(np.float32)
+    series, out = (
+        upload(backend, prepare(block, metric, dtype)),
+        backend.empty(len(block) ** 2, dtype),
+    )
+
+    def own():
+        fill_matrix(backend, metric.formula(dtype), series, series, out, 0)
+        backend.download(out[:1])
+
+    def scaled(function, n_pairs):
+        return min(timeit.repeat(function, number=1, repeat=5)) / n_pairs * math.comb(len(X), 2)
+
+    cityblock = scaled(lambda: distance.cdist(block[:500], block, "cityblock"), 500 * len(block))
+    return cityblock, scaled(own, out.size)
 
 
 def time_kernels():
@@ -56,8 +74,7 @@ def main():
 
     X = getattr(fleets, options.fleet)(options.n_meters)
     gc.linkage(X[:3000], alpha=options.alpha, memory=3000 * (8 * X.shape[1] + 600))  # compiles
-    cityblock = seconds_for_a_pass(lambda A, B: distance.cdist(A, B, "cityblock"), X, 500)
-    own_pass = seconds_for_a_pass(gc.cdist, X, 4000)
+    cityblock, own_pass = yardsticks(X)
     kernel_seconds, reports, started = time_kernels(), [], time.perf_counter()
 
     def note(progress):

@@ -13,8 +13,8 @@ import numba
 
 
 @functools.cache
-def _kernel_sources_digest() -> str:
-    sources = sorted((Path(__file__).parent / "backend").rglob("*.py"))
+def _sources_digest() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
 
 
@@ -25,7 +25,7 @@ def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., An
     at the same time can mix up its entries. The digest is there because numba does not notice
     edits to the files that a function draws on.
     """
-    parts = (function.__name__, _kernel_sources_digest(), *variant)
+    parts = (function.__name__, _sources_digest(), *variant)
     function.__qualname__ = "_".join(map(str, parts))
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend.protocol import Array, Formula, Kind, Series, least_weight
-from ..compiling import compiled
+from ..compiling import compiled, subroutine
 from ..threads import spans
 from .prepare import step_order, upload
 from .space import Space
@@ -94,16 +94,25 @@ def sketch(space: Space) -> Sketch:
     return Sketch(points, n_means, 1 + (metric.kind == Kind.EUCLIDEAN), _underflow(space), noise)
 
 
+@subroutine
+def mean_row(rows: Array, members: Array, mean: Array) -> None:
+    """Write the members' mean into `mean`, which is float64."""
+    for step in range(len(mean)):
+        mean[step] = 0
+    for member in members:
+        row = rows[member]
+        for step in range(len(mean)):
+            mean[step] += row[step]
+    for step in range(len(mean)):
+        mean[step] /= len(members)
+
+
 @compiled
-def _average(rows: Array, members: Array, starts: Array, total: Array, centres: Array) -> None:
+def _average(rows: Array, members: Array, starts: Array, mean: Array, centres: Array) -> None:
     for group in range(len(centres)):
-        for step in range(len(total)):
-            total[step] = 0
-        for k in range(starts[group], starts[group + 1]):
-            for step in range(len(total)):
-                total[step] += rows[members[k], step]
-        for step in range(len(total)):
-            centres[group, step] = total[step] / (starts[group + 1] - starts[group])
+        mean_row(rows, members[starts[group] : starts[group + 1]], mean)
+        for step in range(len(mean)):
+            centres[group, step] = mean[step]
 
 
 def upper_bounds(space: Space, members: Array, starts: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from ...backend.protocol import Array, Edges, Series, sides
 from ...compiling import compiled
+from ...distance.bounds import mean_row
 from ...distance.space import Space
 from ...threads import map_threads, spans
 from ..tree import roots
@@ -68,15 +69,11 @@ def _spread(rows: Array, members: Array, starts: Array, mean: Array, squares: Ar
     for cluster in range(len(starts) - 1):
         start, stop = starts[cluster], starts[cluster + 1]
         if stop - start > 2:
-            for step in range(len(mean)):
-                mean[step] = 0
+            mean_row(rows, members[start:stop], mean)
             for k in range(start, stop):
+                row, total = rows[members[k]], 0.0
                 for step in range(len(mean)):
-                    mean[step] += rows[members[k], step] * (1 / (stop - start))
-            for k in range(start, stop):
-                total = 0.0
-                for step in range(len(mean)):
-                    total += (rows[members[k], step] - mean[step]) ** 2
+                    total += (row[step] - mean[step]) ** 2
                 squares[k] = total
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backend.protocol import Array, Edges
-from ...compiling import compiled
+from ...compiling import compiled, subroutine
 from ...distance.bounds import upper_bounds
 from ...distance.space import Space
 from ..tree import roots
@@ -32,6 +32,30 @@ class _Matrix(NamedTuple):
     nearest: Array
     least: Array  # the lower bound to `nearest` when that was found
     alive: Array  # a list, of which the first `n_alive` count
+    bits: Array  # of `lower`: integers order alike, and their minimum vectorises
+    masks: Array  # 0 for a living cluster, and else the largest integer, as in the extra last
+
+
+@subroutine
+def _nearest(bits: Array, masks: Array, a: int) -> int:
+    """Return the first cluster at the least lower bound from `a`."""
+    row, least = bits[a], masks[-1]
+    masks[a] = least
+    for other in range(len(row)):
+        least = min(least, max(row[other], masks[other]))
+    b = 0
+    while max(row[b], masks[b]) != least:
+        b += 1
+    masks[a] = 0
+    return b
+
+
+@subroutine
+def _merge_rows(bounds: Array, a: int, b: int, alive: Array) -> None:
+    own, other = bounds[a], bounds[b]
+    for c in alive:
+        if other[c] > own[c]:  # writing down a column is the slow part
+            own[c] = bounds[c, a] = other[c]
 
 
 @compiled
@@ -43,7 +67,7 @@ def _merge_certain(
     The others' true distances are no lower than their bounds, so they cannot come between. Marks
     in `waits` the clusters whose chains end at a pair that is not exact.
     """
-    lower, upper, parents, nearest, least, alive = matrix
+    lower, upper, parents, nearest, least, alive, bits, masks = matrix
     count = depth = work = start = 0
     while n_alive > 1 and start < len(lower) and work < batch:
         if depth == 0:
@@ -54,11 +78,8 @@ def _merge_certain(
         a = chain[depth - 1]
         b = nearest[a]
         if parents[b] != b or lower[a, b] != least[a]:  # bounds only rise, or else b still holds
-            bound, work = np.inf, work + n_alive
-            for other in alive[:n_alive]:
-                if lower[a, other] < bound and other != a:
-                    b, bound = other, lower[a, other]
-            nearest[a], least[a] = b, bound
+            b, work = _nearest(bits, masks, a), work + len(lower)
+            nearest[a], least[a] = b, lower[a, b]
         mutual = depth > 1 and chain[depth - 2] == b
         if waits[b] or (mutual and upper[a, b] > lower[a, b]):
             for k in range(depth):
@@ -69,21 +90,21 @@ def _merge_certain(
         else:
             a, b = min(a, b), max(a, b)
             merges.first[count], merges.second[count], merges.distance[count] = a, b, lower[a, b]
-            count, depth, work, kept, parents[b] = count + 1, depth - 2, work + 8 * n_alive, 0, a
+            count, depth, work = count + 1, depth - 2, work + 8 * n_alive
+            parents[b], masks[b], kept = a, masks[-1], 0
             for other in alive[:n_alive]:
-                lower[a, other] = lower[other, a] = max(lower[a, other], lower[b, other])
-                upper[a, other] = upper[other, a] = max(upper[a, other], upper[b, other])
                 alive[kept] = other
                 kept += other != b
             n_alive = kept
+            _merge_rows(lower, a, b, alive[:n_alive])
+            _merge_rows(upper, a, b, alive[:n_alive])
     return count
 
 
 @compiled
 def _inexact_pairs(matrix: Any, n_alive: int, height: float, out: Array) -> int:
     """List the pairs of clusters that may be within `height` and are not exact."""
-    lower, upper, _, _, _, alive = matrix
-    count = 0
+    lower, upper, alive, count = matrix.lower, matrix.upper, matrix.alive, 0
     for k in range(n_alive):
         a = alive[k]
         for b in alive[k + 1 : n_alive]:
@@ -194,7 +215,11 @@ def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
     lower = space.square(space.listing(clusters.leaders))
     parents, nearest, alive, chain = np.tile(np.arange(size), (4, 1))
     least = np.full(size, -1, space.dtype)
-    matrix = _Matrix(lower, lower if upper is None else upper, parents, nearest, least, alive)
+    bits = lower.view(f"i{lower.itemsize}")
+    masks = np.zeros(size + 1, bits.dtype)
+    masks[-1] = np.iinfo(bits.dtype).max
+    upper = lower if upper is None else upper
+    matrix = _Matrix(lower, upper, parents, nearest, least, alive, bits, masks)
     merges = Edges.empty(size, space.dtype)
     while n_alive > 1:
         waits = np.zeros(size, bool)

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpuclust as gc
-from gpuclust.cluster.complete import budget, chain, clusters, finish, screen, sweep
+from gpuclust.cluster.complete import budget, chain, clusters, edges, finish, screen, settle, sweep
 from gpuclust.distance import bounds
 
 from .. import naive
@@ -26,7 +26,10 @@ def forced(X, capacity, dense_clusters, **parameters):
         patch.setattr("gpuclust.cluster.linkage.plan_memory", lambda *_: plan)
         patch.setattr(screen, "BLOCK", 4)
         patch.setattr(screen, "WINDOW", 3)
-        patch.setattr(clusters, "STAGES", (20, 1 << 30))
+        patch.setattr(edges, "PROBE", 2)
+        patch.setattr(sweep, "LOOK", 3)
+        patch.setattr(clusters, "LARGE", 4)
+        patch.setattr(settle, "TRIAL_STEPS", 100)
         patch.setattr(clusters, "PIECE_STEPS", 1)
         patch.setattr(chain, "BATCH", 50)
         patch.setattr(finish, "BATCH", 500)

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backend.protocol import Array, Edges, Series, sides
+from ...backend.protocol import Array, Edges, Series, areas, sides
 from ...compiling import compiled
-from ...distance.bounds import mean_row
+from ...distance.bounds import mean_row, upper_bounds
 from ...distance.space import Space
 from ...threads import map_threads, spans
 from ..tree import roots
 
-PROBE = 16  # members of each cluster that a first look compares
-STAGES = 128, 1 << 30  # the same for the later looks
+# Depths: how many members of each cluster are compared.
+PROBE, LOOK, ALL = 16, 48, 1 << 30
+LARGE = 512  # members on each side, from which bounding their groups pays
 PIECE_STEPS = 1 << 25  # pairs times steps in one rectangle, at most
 
 
@@ -48,7 +49,10 @@ class Clusters(NamedTuple):
 
     def exceed(self, edges: Edges, depth: int) -> Array:
         """Return the edges, by index, that a look at `depth` members does not settle."""
-        return np.flatnonzero(np.maximum(self.sizes[edges.first], self.sizes[edges.second]) > depth)
+        is_large = self.sizes > depth
+        if not is_large.any():
+            return np.empty(0, np.intp)
+        return np.flatnonzero(is_large.take(edges.first) | is_large.take(edges.second))
 
 
 @compiled
@@ -131,23 +135,48 @@ def farthest_in_pieces(
     return np.maximum.reduceat(largest, firsts)
 
 
-def compare_within(
-    space: Space,
-    clusters: Clusters,
-    edges: Edges,
-    seen: int,
-    height: float,
-    depths: tuple[int, ...] | None = None,
-) -> Edges:
-    """Look deeper into edges known to `seen` members, and keep those still within `height`.
+def _farthest_by_groups(
+    space: Space, clusters: Clusters, rectangle: Array, floor: Any, limit: float
+) -> Any:
+    """Return the largest distance in a huge rectangle, skipping parts that cannot pass `floor`."""
+    (top, bottom, left, right), members, listing = rectangle, clusters.members, clusters.listing
+    size = max(LARGE // 2, (bottom - top + right - left) // 512)
+    rows, columns = (np.array(spans(*side, size)) for side in ((top, bottom), (left, right)))
+    both = np.concatenate([members[top:bottom], members[left:right]])
+    starts = np.cumsum([0, *np.diff(rows).ravel(), *np.diff(columns).ravel()], dtype=np.int32)
+    down, across = np.nonzero(upper_bounds(space, both, starts)[: len(rows), len(rows) :] > floor)
+    parts = np.hstack([rows[down], columns[across]]).astype(np.int32)
+    return farthest_in_pieces(space, listing, parts, np.full(len(parts), floor), limit).max(
+        initial=floor
+    )
 
-    The distances end up exact, unless `depths` stops short of the clusters' sizes.
-    """
-    for depth in depths or STAGES:
-        if len(unsettled := clusters.exceed(edges, seen)):
-            rectangles = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], depth)
-            floors = edges.distance[unsettled]
-            found = farthest_in_pieces(space, clusters.listing, rectangles, floors, height)
-            edges.distance[unsettled] = found
-        edges, seen = edges.within(height), depth
-    return edges
+
+def deepen(
+    space: Space, clusters: Clusters, edges: Edges, seen: int, depth: int, height: float
+) -> Array:
+    """Return the distances at `depth` of edges known at depth `seen`; if past `height`, roughly."""
+    distances, largest = edges.distance.copy(), min(depth, clusters.sizes.max())
+    while seen < largest:  # in stages, since the outer members often put a pair out of reach
+        unsettled, seen = clusters.exceed(edges, seen), min(depth, max(16 * seen, LOOK))
+        unsettled = unsettled[distances[unsettled] <= height]
+        rectangles = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], seen)
+        is_huge = (np.minimum(*sides(rectangles)) >= LARGE) & (areas(rectangles) >= 16 * LARGE**2)
+        for edge, rectangle in zip(unsettled[is_huge], rectangles[is_huge]):
+            distances[edge] = _farthest_by_groups(
+                space, clusters, rectangle, distances[edge], height
+            )
+        unsettled, rectangles = unsettled[~is_huge], rectangles[~is_huge]
+        floors = distances[unsettled]
+        distances[unsettled] = farthest_in_pieces(
+            space, clusters.listing, rectangles, floors, height
+        )
+    return distances
+
+
+def deeper_edges(
+    space: Space, clusters: Clusters, edges: Edges, seen: int, depth: int, height: float
+) -> Edges:
+    """Return the edges that are still within `height` at `depth`."""
+    return edges._replace(distance=deepen(space, clusters, edges, seen, depth, height)).within(
+        height
+    )

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...backend.protocol import Array, Backend, Edges, Formula, Series, areas
 from ...distance.space import Space
 from ...threads import spans
-from .clusters import PROBE, Clusters, compare_within
+from .clusters import PROBE, Clusters, deeper_edges
 from .screen import Screen
 
 JOBS_IN_WAVE = 16  # for each worker
@@ -58,9 +59,7 @@ class EdgeStore:
         for start, stop in spans(0, len(old.first), FILTER_BATCH):
             batch = old.take(slice(start, stop))
             self._append(batch.take(batch.distance < cut))
-        self.height = float(np.nextafter(cut, cut.dtype.type(-1))) if cut else -1.0
-        if 0 < self.height < np.finfo(cut.dtype).tiny:
-            self.height = 0.0
+        self.height = float(np.nextafter(cut, 0 * cut)) if cut else -1.0
         self.plateau = float(cut) if self._count < target // 2 else np.inf
 
 
@@ -85,59 +84,52 @@ def _probe(
     return edges.within(height), rectangles[n_done:]
 
 
-def exact_edges(
-    space: Space,
-    clusters: Clusters,
-    leaders: Series,
-    jobs: list[Array],
-    height: float,
-    capacity: int,
-) -> Iterator[Edges]:
-    """Yield the edges within `height` in the jobs' rectangles; `capacity` a job at a time."""
-    while jobs:
-        results = space.executor.map(
-            _probe, jobs, space.formula, leaders, clusters, height, capacity
-        )
-        jobs, edges = (
-            [left for _, left in results if len(left)],
-            join(found for found, _ in results),
-        )
-        del results
-        if clusters.sizes.max() > PROBE:
-            edges = compare_within(space, clusters, edges, PROBE, height)
-        yield edges
+class Search(NamedTuple):
+    """What the jobs of a round have in common. Distances are taken over `depth` members."""
+
+    space: Space
+    clusters: Clusters
+    leaders: Series
+    depth: int
+
+    def edges(self, jobs: list[Array], height: float, capacity: int) -> Iterator[Edges]:
+        """Yield the edges within `height` in the jobs' rectangles; `capacity` a job at a time."""
+        space, clusters, leaders, depth = self
+        while jobs:
+            shared = space.formula, leaders, clusters, height, capacity
+            found, left_over = zip(*space.executor.map(_probe, jobs, *shared))
+            jobs, edges = [job for job in left_over if len(job)], join(found)
+            del found
+            yield deeper_edges(space, clusters, edges, PROBE, depth, height)
+
+
+def _jobs(
+    screen: Screen, store: EdgeStore, job_pairs: int, max_area: int
+) -> Iterator[tuple[Array, float]]:
+    """Yield jobs of about equal work, each with the share of the screen that has been covered."""
+    windows, waiting = list(screen.windows()), np.empty((0, 4), np.int32)
+    for n_done, window in enumerate(windows, start=1):
+        waiting = np.concatenate([waiting, screen.rectangles(window, store.height, max_area)])
+        cuts = np.flatnonzero(np.diff(np.cumsum(areas(waiting)) // job_pairs)) + 1
+        *full, waiting = np.split(waiting, cuts)
+        yield from ((job, n_done / len(windows)) for job in full)
+    if len(waiting):
+        yield waiting, 1.0
 
 
 def find_edges(
-    space: Space,
-    clusters: Clusters,
-    screen: Screen,
-    height: float,
-    capacity: int,
-    report: Callable[[float], None],
+    search: Search, screen: Screen, height: float, capacity: int, report: Callable[[float], None]
 ) -> EdgeStore:
     """Find all pairs of clusters within `height`, or within a lower one if they do not fit."""
-    store, leaders = EdgeStore(capacity, height, space.dtype), space.listing(clusters.leaders)
-    n_jobs = max(min(JOBS_IN_WAVE * space.backend.n_workers, capacity // (16 * screen.size**2)), 1)
-    job_capacity = max(
-        min(capacity // (16 * n_jobs), space.backend.job_steps >> 11), screen.size**2
-    )
-    job_pairs = space.job_pairs(len(clusters.first) ** 2 / 8)
-    windows = list(screen.windows())
-    jobs: list[Array] = []
-    waiting = np.empty((0, 4), np.int32)
-    for n_done, window in enumerate(windows, start=1):
-        found = screen.rectangles(window, store.height, min(job_capacity // 2, job_pairs))
-        waiting = np.concatenate([waiting, found])
-        cuts = np.flatnonzero(np.diff(np.cumsum(areas(waiting)) // job_pairs)) + 1
-        *full, waiting = np.split(waiting, cuts)
-        is_last = n_done == len(windows)
-        jobs += [*full, waiting] if is_last and len(waiting) else full
-        while len(jobs) >= (1 if is_last else n_jobs) and store.height >= 0:
-            wave, jobs = jobs[:n_jobs], jobs[n_jobs:]
-            for edges in exact_edges(space, clusters, leaders, wave, store.height, job_capacity):
-                store.add(edges.within(store.height), n_done / len(windows))
-                report(n_done / len(windows))
-        if store.height < 0:
-            break
+    space, block_area = search.space, screen.size**2
+    n_jobs = max(min(JOBS_IN_WAVE * space.backend.n_workers, capacity // (16 * block_area)), 1)
+    job_capacity = max(min(capacity // (16 * n_jobs), space.backend.job_steps >> 11), block_area)
+    job_pairs = space.job_pairs(len(search.clusters.first) ** 2 / 8)
+    store = EdgeStore(capacity, height, space.dtype)
+    jobs = _jobs(screen, store, job_pairs, min(job_capacity // 2, job_pairs))
+    while store.height >= 0 and (wave := list(itertools.islice(jobs, n_jobs))):
+        share_done = wave[-1][1]
+        for edges in search.edges([job for job, _ in wave], store.height, job_capacity):
+            store.add(edges.within(store.height), share_done)
+            report(share_done)
     return store

@@ -16,7 +16,7 @@ from ...compiling import compiled, subroutine
 from ...distance.bounds import upper_bounds
 from ...distance.space import Space
 from ..tree import roots
-from .clusters import Clusters, farthest_in_pieces
+from .clusters import ALL, Clusters, farthest_in_pieces
 
 BATCH = 1 << 26  # matrix entries to visit before Python gets a chance to see Ctrl-C
 BINS = 16
@@ -200,7 +200,7 @@ class _Groups:
         counts = np.empty(BINS, np.int64)
         count = _open_groups(matrix, pairs, self.bounds, groups, starts, counts, wanted)
         first, second = np.ascontiguousarray(wanted[:count].T)
-        rectangles = self._parts.rectangles(first, second, 1 << 30)
+        rectangles = self._parts.rectangles(first, second, ALL)
         floors = matrix.lower[owners[first], owners[second]]
         found = farthest_in_pieces(self._space, self._parts.listing, rectangles, floors, np.inf)
         for pair in ((owners[first], owners[second]), (owners[second], owners[first])):

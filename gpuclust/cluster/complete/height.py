@@ -9,13 +9,13 @@ import numpy as np
 from ...backend.protocol import Array, Edges
 from ...distance.space import Space
 from ...distance.tiling import n_pairs
-from .clusters import Clusters, compare_within
+from .clusters import ALL, LOOK, Clusters, deepen, deeper_edges
 
 SAMPLED_EDGES = 300
-DEPTH = 32  # members to compare for an estimate of two clusters' distance
+DECIDING_SHARE = 0.15  # of large clusters' edges end up being computed exactly
 ROUND_STEPS = 5e8  # what any round costs in Python
-EDGE_STEPS = 4000  # storing an edge and chaining over it, in pairs times steps of a kernel's work
-PROBE_PAIRS = 400  # the looks at an edge's clusters and at their near misses, in pairs
+EDGE_STEPS = 3000  # storing an edge and chaining over it, in pairs times steps of a kernel's work
+PROBE_PAIRS = 300  # the looks at an edge's clusters and at their near misses, in pairs
 # Edges may cost this share of comparing the leaders, plus this share of comparing all meters.
 LEADER_SHARE, FLEET_SHARE = 0.4, 0.012
 
@@ -28,11 +28,8 @@ class HeightSample:
 
     def __init__(self, space: Space, clusters: Clusters, capacity: int) -> None:
         n_clusters = len(clusters.first)
-        self._space, self._n_pairs, self._edge_cost = (
-            space,
-            n_pairs(n_clusters),
-            EDGE_STEPS / space.n_steps,
-        )
+        self._space, self._n_pairs = space, n_pairs(n_clusters)
+        self._edge_cost = EDGE_STEPS / space.n_steps
         self._max_edges = min(0.6 * capacity, 0.05 * self._n_pairs)
         n_edges = min(self._max_edges, self._work(0.2) / self._edge_cost)
         size = min(max(n_clusters * math.sqrt(SAMPLED_EDGES / n_edges), 128), math.sqrt(capacity))
@@ -47,12 +44,9 @@ class HeightSample:
         closest = bounds.take(np.argpartition(bounds.distance, count)[: count + 1])
         ceiling = self._affordable(self._look(closest, np.inf), 1).distance[-1]
         self._edges = self._look(bounds.take(bounds.distance <= ceiling), ceiling)
-        # A round to one pair's exact distance is sure to merge something.
-        best = self._edges.take(self._edges.distance.argmin(keepdims=True))
-        self._floor = float(compare_within(space, self._clusters, best, 1, np.inf).distance[0])
 
     def _look(self, edges: Edges, height: float) -> Edges:
-        return compare_within(self._space, self._clusters, edges, 1, float(height), (DEPTH,))
+        return deeper_edges(self._space, self._clusters, edges, 1, LOOK, float(height))
 
     def _work(self, unscreened: float) -> float:
         fixed = FLEET_SHARE * n_pairs(self._space.n_meters) + ROUND_STEPS / self._space.n_steps
@@ -65,7 +59,8 @@ class HeightSample:
             return np.multiply(factors[edges.first], factors[edges.second], dtype=float)
 
         counts, pairs = product(self._stands_for), product(self._clusters.sizes)
-        costs = counts * (self._edge_cost + pairs + PROBE_PAIRS * (pairs > 1))
+        looks = product(np.minimum(self._clusters.sizes, LOOK)) + PROBE_PAIRS * (pairs > 1)
+        costs = counts * (self._edge_cost + looks + DECIDING_SHARE * pairs)
         fits = (np.cumsum(counts) <= self._max_edges) & (np.cumsum(costs) <= self._work(unscreened))
         return edges.take(slice(fits.sum() + 1))
 
@@ -74,4 +69,9 @@ class HeightSample:
 
         `unscreened` is the share of the leaders' pairs that a round has to compute.
         """
-        return max(float(self._affordable(self._edges, unscreened).distance[-1]), self._floor)
+        return float(self._affordable(self._edges, unscreened).distance[-1])
+
+    def sure_height(self) -> float:
+        """Return one pair's exact distance. A round to that height is sure to merge something."""
+        best = self._edges.take(self._edges.distance.argmin(keepdims=True))
+        return float(deepen(self._space, self._clusters, best, LOOK, ALL, np.inf)[0])

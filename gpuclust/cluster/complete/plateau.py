@@ -15,8 +15,8 @@ from ...backend.protocol import Array, Edges
 from ...compiling import compiled
 from ...distance.space import Space
 from ...threads import spans
-from .clusters import Clusters
-from .edges import exact_edges, join
+from .clusters import ALL, Clusters
+from .edges import Search, join
 
 
 @compiled
@@ -38,14 +38,15 @@ def plateau_merges(
     space: Space, clusters: Clusters, height: float, capacity: int, report: Callable[[float], None]
 ) -> Edges:
     """Return all merges at `height`. The clusters are in order, and no two are closer than that."""
-    n_clusters, leaders = len(clusters.first), space.listing(clusters.leaders)
+    n_clusters = len(clusters.first)
+    search = Search(space, clusters, space.listing(clusters.leaders), ALL)
     groups, sizes, counts = np.zeros((3, n_clusters), np.int32)
     area = min(capacity // 8, space.job_pairs(np.inf) * space.backend.n_workers)
     for left, right in spans(0, n_clusters, min(area // n_clusters, 256)):
         job_area = max(area // (2 * space.backend.n_workers), right - left)
         bands = spans(0, right, job_area // (right - left))
         jobs = [np.array([[top, bottom, left, right]], np.int32) for top, bottom in bands]
-        edges = join(exact_edges(space, clusters, leaders, jobs, height, job_area))
+        edges = join(search.edges(jobs, height, job_area))
         reach = np.zeros((right - left, right), np.uint8)
         reach[edges.second - left, edges.first] = 1
         _join_groups(reach, left, groups, sizes, counts)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable
 
@@ -12,15 +13,16 @@ from ...distance.bounds import Sketch, sketch
 from ...distance.space import Space
 from ...progress import Reporter
 from .budget import Plan
-from .chain import sparse_merges
 from .checkpoint import Checkpoint
-from .clusters import gather_clusters
-from .edges import find_edges, join
+from .clusters import ALL, LOOK, gather_clusters
+from .edges import Search, find_edges, join
 from .finish import dense_merges
 from .height import HeightSample
 from .plateau import plateau_merges
 from .screen import Screen, spatial_order
+from .settle import settled_merges
 
+ROUNDS_SHARE = 0.8  # of a typical run
 SAVE_INTERVAL = 30  # seconds between checkpoints after the rounds
 
 
@@ -34,22 +36,31 @@ def _round(
     clusters = clusters.take(spatial_order(points, clusters.leaders, guess))
     screen = Screen(points, clusters.leaders)
     height = sample.height(screen.unscreened(guess))
-    store = find_edges(space, clusters, screen, height, capacity, report)
-    merges, plateau = join([merges, sparse_merges(store.edges, clusters.first)]), store.plateau
-    del store
-    if plateau == np.inf:
-        return merges
-    return join(
-        [merges, plateau_merges(space, gather_clusters(space, merges), plateau, capacity, report)]
-    )
+    for depth in (LOOK, ALL):
+        search = Search(space, clusters, space.listing(clusters.leaders), depth)
+        store = find_edges(search, screen, height, capacity, report)
+        found = settled_merges(space, clusters, store.edges, depth, store.height, capacity)
+        extended, plateau = join([merges, found]), store.plateau
+        del store
+        if plateau < np.inf:
+            rest = gather_clusters(space, extended)
+            extended = join([extended, plateau_merges(space, rest, plateau, capacity, report)])
+        if len(extended.first) > len(merges.first):
+            return extended
+        # The height, or all that the store kept, rested on lower bounds. Exact edges must merge.
+        height = max(height, sample.sure_height())
+    raise AssertionError("a round with exact edges always merges")
 
 
 def _share_done(n_clusters: float, n_meters: int, plan: Plan) -> float:
     """Estimate the share of the time that has gone when `n_clusters` are left."""
-    rounds = 0.85 * (plan.dense_clusters < n_meters)
-    if n_clusters > plan.dense_clusters:
-        return rounds * (n_meters - n_clusters) / (n_meters - plan.dense_clusters)
-    return 1 - (1 - rounds) * np.log(n_clusters) / np.log(max(plan.dense_clusters, 2))
+    rounds, last = ROUNDS_SHARE * (plan.dense_clusters < n_meters), plan.dense_clusters
+    if n_clusters <= last:
+        return 1 - (1 - rounds) * math.log(n_clusters) / math.log(max(last, 2))
+    # Late rounds have few clusters but large ones, so time lies between these two scales.
+    linear = (n_meters - n_clusters) / (n_meters - last)
+    logarithmic = math.log(n_meters / n_clusters) / math.log(n_meters / last)
+    return rounds * (linear + logarithmic) / 2
 
 
 def complete_merges(

@@ -1,0 +1,58 @@
+"""A round's merges, from edges of which some are only lower bounds.
+
+The exact distance of two large clusters is dear, and most edges never decide a merge. So the chain
+runs on the bounds, the edges inside the clusters that it made are computed exactly, and it runs
+again. Once all of those were exact to begin with, its merges are the true ones: they had their
+true heights, and every rival was at least as far as it seemed.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...backend.protocol import Array, Edges
+from ...distance.space import Space
+from ...threads import spans
+from ..tree import roots
+from .chain import sparse_merges
+from .clusters import ALL, Clusters, deepen
+
+TRIAL_STEPS = 6000  # for each edge, what a trial of the chain must hope to save, in pair-steps
+
+
+def _inside(space: Space, clusters: Clusters, edges: Edges, chosen: Array, merges: Edges) -> Array:
+    """Say which of the `chosen` edges join clusters that `merges` unite."""
+    parents = np.arange(space.n_meters, dtype=np.int32)
+    parents[merges.second] = merges.first
+    owners = roots(parents)[clusters.first]
+    return owners[edges.first[chosen]] == owners[edges.second[chosen]]
+
+
+def settled_merges(
+    space: Space, clusters: Clusters, edges: Edges, seen: int, height: float, capacity: int
+) -> Edges:
+    """Return all merges up to `height`. The edges are known to `seen` members, and are used up."""
+
+    def make_exact(chosen: Array) -> None:
+        for start, stop in spans(0, len(chosen), capacity // 16):
+            batch = chosen[start:stop]
+            found = deepen(space, clusters, edges.take(batch), seen, ALL, height)
+            edges.distance[batch] = np.where(found <= height, found, np.inf)
+
+    inexact = clusters.exceed(edges, seen)
+    while 2 * len(edges.first) < capacity:  # a trial needs a copy of the edges
+        sizes = clusters.sizes[edges.first[inexact]], clusters.sizes[edges.second[inexact]]
+        pairs = np.multiply(*sizes, dtype=np.float32).sum()
+        if pairs * space.n_steps <= TRIAL_STEPS * len(edges.first):
+            break
+        trial = Edges(edges.first.copy(), edges.second, edges.distance.copy())
+        merges = sparse_merges(trial, clusters.first)
+        del trial
+        inside = _inside(space, clusters, edges, inexact, merges)
+        bounds = edges.distance[inexact[inside]]
+        make_exact(inexact[inside])
+        if np.array_equal(bounds, edges.distance[inexact[inside]]):
+            return merges
+        inexact = inexact[~inside]
+    make_exact(inexact)
+    return sparse_merges(edges, clusters.first)

@@ -31,6 +31,7 @@ def forced(X, capacity, dense_clusters, **parameters):
         patch.setattr(clusters, "LARGE", 4)
         patch.setattr(settle, "TRIAL_STEPS", 100)
         patch.setattr(clusters, "PIECE_STEPS", 1)
+        patch.setattr(clusters, "PIECE_WIDTH_STEPS", 1)
         patch.setattr(chain, "BATCH", 50)
         patch.setattr(finish, "BATCH", 500)
         return gc.linkage(X, **parameters)

@@ -38,7 +38,7 @@ def plan_memory(
     matrix = 1.5 * word * n_meters**2
     if fixed + matrix <= budget and (n_meters <= DENSE_METERS or n_steps >= DENSE_STEPS):
         return Plan(0, n_meters)
-    least = min(4 * block_size(n_meters) ** 2 * EDGE_WORDS * word, matrix)
+    least = min(16 * block_size(n_meters) ** 2 * EDGE_WORDS * word, matrix)
     job = f"Complete linkage of {n_meters:,} meters with {n_steps:,} steps"
     require(fixed + least, budget, job, "Raise memory=, or use fewer steps.")
     spare = budget - fixed

@@ -16,6 +16,7 @@ from ..tree import roots
 # Depths: how many members of each cluster are compared.
 PROBE, LOOK, ALL = 16, 48, 1 << 30
 LARGE = 512  # members on each side, from which bounding their groups pays
+PIECE_WIDTH_STEPS = 1 << 14  # columns times steps that stay in a cache
 PIECE_STEPS = 1 << 25  # pairs times steps in one rectangle, at most
 
 
@@ -111,28 +112,31 @@ def gather_clusters(space: Space, merges: Edges) -> Clusters:
     return Clusters(members, space.listing(members), starts[:-1], sizes, owners[starts[:-1]])
 
 
-def _piece_side(space: Space) -> int:
-    """Return the longest side of a rectangle that is still a short job."""
-    return 16 * max(int((PIECE_STEPS / space.n_steps) ** 0.5) // 16, 1)
-
-
 def farthest_in_pieces(
     space: Space, listing: Series, rectangles: Array, floors: Array, limit: float
 ) -> Array:
     """`Space.farthest` for rectangles of any size."""
-    if len(rectangles) == 0 or np.maximum(*sides(rectangles)).max() <= _piece_side(space):
+    width = 64 * max(PIECE_WIDTH_STEPS // (64 * space.n_steps), 1)
+    height = max(PIECE_STEPS // (width * space.n_steps), 16)
+    heights, widths = sides(rectangles)
+    if len(rectangles) == 0 or (heights.max() <= height and widths.max() <= width):
         return space.farthest(listing, listing, rectangles, floors, limit)
-    side, (top, bottom, left, right) = _piece_side(space), rectangles.T.astype(np.int64)
-    across = -((left - right) // side)
-    counts = -((top - bottom) // side) * across
-    owner, firsts = np.repeat(np.arange(len(counts)), counts), np.cumsum(counts) - counts
-    down, along = np.divmod(np.arange(len(owner)) - firsts[owner], across[owner])
-    top, left = top[owner] + down * side, left[owner] + along * side
-    pieces = top, np.minimum(top + side, bottom[owner]), left, np.minimum(left + side, right[owner])
-    largest = space.farthest(
-        listing, listing, np.column_stack(pieces).astype(np.int32), floors[owner], limit
+    across = -(-widths // width)
+    counts = np.multiply(-(-heights // height), across, dtype=np.int64)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    down, along = np.divmod(
+        np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner], across[owner]
     )
-    return np.maximum.reduceat(largest, firsts)
+    pieces = rectangles[owner]
+    for start, steps, length in ((0, down, height), (2, along, width)):
+        pieces[:, start] += steps * length
+        pieces[:, start + 1] = np.minimum(pieces[:, start + 1], pieces[:, start] + length)
+    order = np.argsort(pieces[:, 2])  # a job then loads its columns once for many rows
+    largest, owner = floors.copy(), owner[order]
+    np.maximum.at(
+        largest, owner, space.farthest(listing, listing, pieces[order], floors[owner], limit)
+    )
+    return largest
 
 
 def _farthest_by_groups(

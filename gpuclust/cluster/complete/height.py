@@ -12,12 +12,12 @@ from ...distance.tiling import n_pairs
 from .clusters import ALL, LOOK, Clusters, deepen, deeper_edges
 
 SAMPLED_EDGES = 300
-DECIDING_SHARE = 0.15  # of large clusters' edges end up being computed exactly
-ROUND_STEPS = 5e8  # what any round costs in Python
+DECIDING_SHARE = 0.1  # of large clusters' edges end up being computed exactly
+ROUND_STEPS = 3e8  # what any round costs in Python
 EDGE_STEPS = 3000  # storing an edge and chaining over it, in pairs times steps of a kernel's work
 PROBE_PAIRS = 300  # the looks at an edge's clusters and at their near misses, in pairs
 # Edges may cost this share of comparing the leaders, plus this share of comparing all meters.
-LEADER_SHARE, FLEET_SHARE = 0.4, 0.012
+LEADER_SHARE, FLEET_SHARE = 0.4, 0.008
 
 
 class HeightSample:

@@ -12,14 +12,14 @@ from ...compiling import compiled
 from ...distance.bounds import Sketch
 from ...threads import spans
 
-BLOCK = 64  # clusters in a box
+BLOCK = 32  # clusters in a box
 MAX_BLOCKS = 1 << 14  # larger fleets get larger blocks, which keeps the host's work linear
-WINDOW = 32  # blocks of rows that meet all columns in turn, and so stay in the cache
+WINDOW = 48  # blocks of rows that meet all columns in turn, and so stay in the cache
 
 
 def block_size(n_clusters: int) -> int:
     """Return the number of clusters in a box."""
-    return BLOCK * math.ceil(n_clusters / (BLOCK * MAX_BLOCKS))
+    return BLOCK << (max(n_clusters - 1, 0) // (BLOCK * MAX_BLOCKS)).bit_length()
 
 
 def spatial_order(sketch: Sketch, leaders: Array, height: float) -> Array:

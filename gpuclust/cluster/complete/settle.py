@@ -17,7 +17,7 @@ from ..tree import roots
 from .chain import sparse_merges
 from .clusters import ALL, Clusters, deepen
 
-TRIAL_STEPS = 6000  # for each edge, what a trial of the chain must hope to save, in pair-steps
+TRIAL_STEPS = 15_000  # pair-steps an edge that a trial must hope to save; several may be needed
 
 
 def _inside(space: Space, clusters: Clusters, edges: Edges, chosen: Array, merges: Edges) -> Array:

@@ -36,7 +36,7 @@ def _round(
     clusters = clusters.take(spatial_order(points, clusters.leaders, guess))
     screen = Screen(points, clusters.leaders)
     height = sample.height(screen.unscreened(guess))
-    for depth in (LOOK, ALL):
+    for depth in (LOOK, LOOK, ALL):
         search = Search(space, clusters, space.listing(clusters.leaders), depth)
         store = find_edges(search, screen, height, capacity, report)
         found = settled_merges(space, clusters, store.edges, depth, store.height, capacity)
@@ -47,7 +47,7 @@ def _round(
             extended = join([extended, plateau_merges(space, rest, plateau, capacity, report)])
         if len(extended.first) > len(merges.first):
             return extended
-        # The height, or all that the store kept, rested on lower bounds. Exact edges must merge.
+        # The height rested on lower bounds; failing that, all that a full store kept did.
         height = max(height, sample.sure_height())
     raise AssertionError("a round with exact edges always merges")
 

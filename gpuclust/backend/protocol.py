@@ -146,6 +146,7 @@ class Backend(Protocol):
 
     info: BackendInfo
     n_workers: int
+    speed: float  # roughly, as a multiple of two cores; it weighs host work against kernel work
     job_steps: int  # pairs times steps that make a job of some hundredths of a second
     buffer_bytes: int  # of the device's memory that a job may take
 

@@ -45,7 +45,7 @@ class CpuBackend:
     def __init__(self, reason: str) -> None:
         device = f"{CPU_NAME}, {n_threads()} threads, {8 * VECTOR_BYTES}-bit vectors"
         self.info = BackendInfo("cpu", device, reason)
-        self.n_workers = n_threads()
+        self.n_workers, self.speed = n_threads(), n_threads() / 2
 
     def free_bytes(self) -> int:
         return free_host_bytes()

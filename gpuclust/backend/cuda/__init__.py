@@ -17,6 +17,7 @@ class CudaBackend:
     """The `Backend` protocol on CuPy's current device. Creating it checks the kernels."""
 
     n_workers = 1
+    speed = 30.0
     job_steps = 1 << 35
 
     def __init__(self, xp: Any, reason: str) -> None:

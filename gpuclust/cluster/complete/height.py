@@ -13,9 +13,10 @@ from .clusters import ALL, LOOK, Clusters, deepen, deeper_edges
 
 SAMPLED_EDGES = 300
 DECIDING_SHARE = 0.1  # of large clusters' edges end up being computed exactly
-ROUND_STEPS = 3e8  # what any round costs in Python
-EDGE_STEPS = 3000  # storing an edge and chaining over it, in pairs times steps of a kernel's work
-PROBE_PAIRS = 300  # the looks at an edge's clusters and at their near misses, in pairs
+# The host's work, in the pairs times steps that two cores' kernels do meanwhile:
+ROUND_STEPS, METER_STEPS = 3e8, 5000  # on any round, and for each meter in it
+EDGE_STEPS = 3000  # storing an edge and chaining over it
+PROBE_STEPS = 10_000  # arranging the looks at an edge's clusters and at their near misses
 # Edges may cost this share of comparing the leaders, plus this share of comparing all meters.
 LEADER_SHARE, FLEET_SHARE = 0.4, 0.008
 
@@ -29,9 +30,9 @@ class HeightSample:
     def __init__(self, space: Space, clusters: Clusters, capacity: int) -> None:
         n_clusters = len(clusters.first)
         self._space, self._n_pairs = space, n_pairs(n_clusters)
-        self._edge_cost = EDGE_STEPS / space.n_steps
+        self._host_cost = space.backend.speed / space.n_steps
         self._max_edges = min(0.6 * capacity, 0.05 * self._n_pairs)
-        n_edges = min(self._max_edges, self._work(0.2) / self._edge_cost)
+        n_edges = min(self._max_edges, self._work(0.2) / (EDGE_STEPS * self._host_cost))
         size = min(max(n_clusters * math.sqrt(SAMPLED_EDGES / n_edges), 128), math.sqrt(capacity))
         chances = np.minimum(size / 2 * (1 / n_clusters + clusters.sizes / space.n_meters), 1)
         drawn = np.random.default_rng(n_clusters).random(n_clusters) < chances
@@ -49,7 +50,9 @@ class HeightSample:
         return deeper_edges(self._space, self._clusters, edges, 1, LOOK, float(height))
 
     def _work(self, unscreened: float) -> float:
-        fixed = FLEET_SHARE * n_pairs(self._space.n_meters) + ROUND_STEPS / self._space.n_steps
+        n_meters = self._space.n_meters
+        host = (ROUND_STEPS + METER_STEPS * n_meters) * self._host_cost
+        fixed = FLEET_SHARE * n_pairs(n_meters) + host
         return LEADER_SHARE * unscreened * self._n_pairs + fixed
 
     def _affordable(self, edges: Edges, unscreened: float) -> Edges:
@@ -59,8 +62,9 @@ class HeightSample:
             return np.multiply(factors[edges.first], factors[edges.second], dtype=float)
 
         counts, pairs = product(self._stands_for), product(self._clusters.sizes)
-        looks = product(np.minimum(self._clusters.sizes, LOOK)) + PROBE_PAIRS * (pairs > 1)
-        costs = counts * (self._edge_cost + looks + DECIDING_SHARE * pairs)
+        looks = product(np.minimum(self._clusters.sizes, LOOK))
+        host = (EDGE_STEPS + PROBE_STEPS * (pairs > 1)) * self._host_cost
+        costs = counts * (host + looks + DECIDING_SHARE * pairs)
         fits = (np.cumsum(counts) <= self._max_edges) & (np.cumsum(costs) <= self._work(unscreened))
         return edges.take(slice(fits.sum() + 1))
 
@@ -73,5 +77,5 @@ class HeightSample:
 
     def sure_height(self) -> float:
         """Return one pair's exact distance. A round to that height is sure to merge something."""
-        best = self._edges.take(self._edges.distance.argmin(keepdims=True))
+        best = self._edges.take(self._edges.distance.argmin(0, keepdims=True))
         return float(deepen(self._space, self._clusters, best, LOOK, ALL, np.inf)[0])

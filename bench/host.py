@@ -1,0 +1,56 @@
+"""The host's steps in complete linkage, timed alone: ``python -m bench.host 10000000``.
+
+No pass over all pairs is needed, so this reaches sizes that only a GPU could finish. The chain gets
+real edges: those between neighbours in the spatial order, about five a meter.
+"""
+
+import sys
+import time
+
+import numpy as np
+
+from gpuclust.backend import get_backend
+from gpuclust.backend.protocol import Edges
+from gpuclust.cluster.canonical import canonical_order
+from gpuclust.cluster.complete.chain import sparse_merges
+from gpuclust.cluster.complete.clusters import LOOK, gather_clusters
+from gpuclust.cluster.complete.edges import Search, join
+from gpuclust.cluster.complete.screen import Screen, spatial_order
+from gpuclust.distance.bounds import sketch
+from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.precision import FLOAT32, working_dtype
+from gpuclust.distance.prepare import prepare
+from gpuclust.distance.space import Space
+from gpuclust.executor import Executor
+from gpuclust.fleet.readings import Readings
+from gpuclust.threads import spans
+
+from .fleets import generated
+
+HEIGHT = 10.0
+
+
+def steps(X):
+    seconds, metric = {}, get_metric("rdpc", X.shape[1], 0.2, 0.1, "uniform")
+
+    def timed(function, *arguments):
+        started, result = time.perf_counter(), function(*arguments)
+        seconds[function.__name__] = round(time.perf_counter() - started, 2)
+        return result
+
+    rows = timed(canonical_order, X).distinct
+    dtype = timed(working_dtype, [Readings(X)], metric, FLOAT32, FLOAT32)
+    space = Space(Executor(get_backend()), metric, timed(prepare, X, metric, dtype, rows))
+    points, clusters = timed(sketch, space), gather_clusters(space, Edges.empty(0, dtype))
+    clusters = clusters.take(timed(spatial_order, points, clusters.leaders, HEIGHT))
+    timed(timed(Screen, points, clusters.leaders).unscreened, HEIGHT)
+    diagonal = np.tile(np.array(spans(0, len(rows), 11), np.int32), 2)
+    search = Search(space, clusters, space.listing(clusters.leaders), LOOK)
+    edges = join(search.edges([diagonal], 1e9, 6 * len(rows)))
+    timed(gather_clusters, space, timed(sparse_merges, edges, clusters.first))
+    return seconds
+
+
+if __name__ == "__main__":
+    steps(generated(3000))  # compiles
+    print(steps(generated(int(sys.argv[1]))))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import itertools
 import os
 import re
 from collections.abc import Sequence
@@ -20,7 +19,7 @@ _MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|se
 _MONTHS += "|oct(ober)?|nov(ember)?|dec(ember)?"
 _DAYS = "(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
 _TIME_WORD = re.compile(rf"\d+(\.\d+)?|(?<![a-z])({_MONTHS}|{_DAYS}|[ap]m)(?![a-z])")
-_SUMMARY = re.compile(r"(grand )?totals?|sum|mean|average|avg", re.I)
+_SUMMARY = re.compile(r"\b((grand )?totals?|sum|mean|average|avg)\b", re.I)
 _TIME_HEADER = re.compile(r"(date|time)[ _]?(time|stamp)?|step|month|day|period|interval", re.I)
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?|\d\d?/\d\d?/\d{4}( .*)?")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
@@ -48,19 +47,20 @@ def _refuse_other_layouts(id_header: str, ids: pd.Index, steps: Sequence[str]) -
         )
 
 
-def _step_columns(table: pd.DataFrame, candidates: list[int]) -> list[int]:
-    """Return the columns that are steps. If most are named like times, only those are."""
-    patterns = {k: _pattern(table.columns[k]) for k in candidates}
-    timed = [k for k in candidates if "#" in patterns[k]]
-    if 2 * len(timed) <= len(candidates):
-        return [
-            k for k in candidates if table.columns[k] and not _SUMMARY.fullmatch(table.columns[k])
-        ]
-    # "Total 2013" has a time in its name too, but also a word that no other column has.
-    words = {k: " ".join(re.findall("[a-z]{3,}", patterns[k])) for k in timed}
-    counts = collections.Counter(words.values())
-    repeated = max(counts.values()) > 1
-    return [k for k in timed if not (repeated and words[k] and counts[words[k]] == 1)]
+def _step_columns(headers: Sequence[str], candidates: list[int]) -> list[int]:
+    """Return the columns that are steps: not totals, nor odd ones around a run of times."""
+    named = [k for k in candidates if headers[k]]
+    plain = [k for k in named if not _SUMMARY.search(headers[k].replace("_", " "))]
+    named = plain if 2 * len(plain) >= len(named) else named  # unless all steps are called totals
+    patterns = {k: _pattern(headers[k]) for k in named}
+    words = {k: " ".join(re.findall(r"[^\W\d_]{3,}", patterns[k])) for k in named}
+    usual = collections.Counter(words.values()).most_common(1)
+    timed = [k for k in named if "#" in patterns[k] and words[k] == usual[0][0]]
+    # An odd name among the times, such as "Mai", shows that names are no guide here.
+    is_run = 2 * len(timed) > len(named) and timed == [
+        k for k in named if timed[0] <= k <= timed[-1]
+    ]
+    return timed if is_run else named
 
 
 def _numbers(cells: pd.Series, ids: pd.Index) -> pd.Series:
@@ -78,29 +78,24 @@ def _numbers(cells: pd.Series, ids: pd.Index) -> pd.Series:
     return text.mask(is_missing).astype("Float64")  # to_numeric's last digit can differ
 
 
+def _meter_ids(table: pd.DataFrame, at: int) -> pd.Index:
+    patterns = {_pattern(header) for header in table.columns[at : at + 4]}
+    if len(patterns) == 1 and "#" in patterns.pop():
+        header = table.columns[at]
+        raise ValueError(f"the first column, '{header}', looks like a step. Add a meter_id column.")
+    text = table.iloc[:, at].astype("string").str.strip().fillna("")
+    return pd.Index(text.astype(str), name="meter_id")
+
+
 def _to_fleet(table: pd.DataFrame) -> pd.DataFrame:
     headers, at = list(table.columns), id_column(list(table.columns))
-    others = [k for k in range(len(headers)) if k != at]
-    patterns = {_pattern(headers[k]) for k in itertools.islice(others, 3)}
-    if patterns == {_pattern(headers[at])} and "#" in _pattern(headers[at]):
-        raise ValueError(
-            f"the first column, '{headers[at]}', looks like a step. Add a meter_id column."
-        )
-    ids = pd.Index(
-        table.iloc[:, at].astype("string").str.strip().fillna("").astype(str), name="meter_id"
-    )
+    ids, others = _meter_ids(table, at), [k for k in range(len(headers)) if k != at]
     _refuse_other_layouts(headers[at], ids, [headers[k] for k in others])
-    steps = _step_columns(table, others)
-    if not steps:
+    if not (steps := _step_columns(headers, others)):
         raise ValueError("there is no column of readings")
-    if "" in ids:
-        nameless = (ids == "") & table.iloc[:, steps].replace("", None).notna().any(
-            axis=1
-        ).to_numpy()
-        if nameless.any():
-            raise ValueError(
-                f"row {nameless.argmax() + 1} under the header has readings but no meter id"
-            )
+    for row in np.flatnonzero(ids == "").tolist():
+        if table.iloc[row].iloc[steps].replace("", None).notna().any():
+            raise ValueError(f"row {row + 1} under the header has readings but no meter id")
     is_summary = np.asarray(ids.str.fullmatch(_SUMMARY.pattern, case=False), bool)
     unused = sorted(set(others) - set(steps))
     skipped = [

@@ -45,6 +45,21 @@ def test_files_as_people_save_them(tmp_path, content, skipped):
     assert fleet.attrs["skipped"] == skipped
 
 
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "Jan,Feb,Mär,Apr,Mai,Jun,Jul,Aug,Sep,Okt,Nov,Dez",
+        "Aug 2023,Sep 2023,Okt 2023,Nov 2023,Dez 2023",
+        "winter,spring,summer,autumn",
+        "total_1,total_2,total_3",
+        "0,0.5,1,1.5",
+    ],
+)
+def test_unfamiliar_step_names_lose_no_column(tmp_path, steps):
+    fleet = read(tmp_path, f"home,{steps}\nA" + ",1" * (steps.count(",") + 1))
+    assert ",".join(fleet.columns) == steps
+
+
 def test_gzip_and_parquet(tmp_path):
     pd.testing.assert_frame_equal(read(tmp_path, gzip.compress(CLEAN.encode()), "a.csv.gz"), FLEET)
     for frame in (

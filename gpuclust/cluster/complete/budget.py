@@ -17,9 +17,7 @@ EDGE_WORDS = 7  # three in the store, two in the adjacency lists, the rest on it
 MAX_EDGES = 1 << 30  # their indices are int32
 DENSE_METERS = 2000  # a fleet this small is done before a round has paid for itself
 DENSE_FACTOR = 8  # times the root of the fleet: the clusters at which a matrix beats more rounds
-DENSE_STEPS = (
-    1000  # and with series this long, storing a distance costs nothing beside computing it
-)
+DENSE_STEPS = 1000  # with series this long, storing a distance is far cheaper than computing it
 
 
 class Plan(NamedTuple):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from .backend.protocol import Backend
-from .threads import map_threads
+from .threads import each_result
 
 Result = TypeVar("Result")
 
@@ -17,9 +18,16 @@ class Executor:
     """Runs jobs in this process: on all cores for the CPU, one after another for a GPU."""
 
     backend: Backend
+    after_job: Callable[[], object] = lambda: None  # called on the calling thread
 
     def map(self, work: Callable[..., Result], jobs: Iterable[Any], *shared: Any) -> list[Result]:
         """Return ``work(backend, job, *shared)`` for every job, in order."""
-        return map_threads(
-            lambda job: work(self.backend, job, *shared), jobs, self.backend.n_workers
+        backend, results = self.backend, []
+        running = each_result(
+            lambda job: work(backend, job, *shared), list(jobs), backend.n_workers
         )
+        with contextlib.closing(running):
+            for result in running:
+                results.append(result)
+                self.after_job()
+        return results

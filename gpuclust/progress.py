@@ -27,16 +27,20 @@ class Reporter:
     """Calls back on the calling thread: at every milestone, and a few times a second between."""
 
     def __init__(self, callback: Callback) -> None:
-        self._callback, self._fraction, self._last = callback, 0.0, 0.0
+        self._callback, self._fraction, self._n_clusters, self._last = callback, 0.0, 0, 0.0
         self._start: tuple[float, float] | None = None  # a resumed run does not start from 0
 
     def __call__(self, fraction: float, n_clusters: int, milestone: bool = False) -> None:
+        self._fraction, self._n_clusters = max(self._fraction, float(fraction)), n_clusters
+        self.repeat(milestone)
+
+    def repeat(self, milestone: bool = False) -> None:
+        """Report the last figures again if it is time, so that a long step does not look stuck."""
         now = time.monotonic()
         if self._callback is None or not (milestone or now - self._last >= INTERVAL):
             return
-        self._fraction, self._last = max(self._fraction, min(float(fraction), 1.0)), now
         self._start = started, first = self._start or (now, self._fraction)
-        gained, seconds_left = self._fraction - first, None
+        self._last, gained, seconds_left = now, self._fraction - first, None
         if gained >= 0.01 or self._fraction == 1:
             seconds_left = (now - started) * (1 - self._fraction) / max(gained, 0.01)
-        self._callback(Progress(self._fraction, seconds_left, n_clusters))
+        self._callback(Progress(self._fraction, seconds_left, self._n_clusters))

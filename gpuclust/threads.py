@@ -5,7 +5,7 @@ numba's own pools abort or hang after a fork, so each call starts plain threads 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -20,19 +20,23 @@ def n_threads() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
-def map_threads(
-    work: Callable[[Job], Result], jobs: Iterable[Job], n_workers: int | None = None
-) -> list[Result]:
-    """Run `work` on every job. An error or Ctrl-C cancels the jobs that have not started."""
-    jobs = list(jobs)
-    n_workers = min(n_workers or n_threads(), len(jobs))
-    if n_workers < 2:
-        return [work(job) for job in jobs]
+def each_result(
+    work: Callable[[Job], Result], jobs: list[Job], n_workers: int
+) -> Generator[Result, None, None]:
+    """Yield ``work(job)`` in order. An error, Ctrl-C or closing cancels the waiting jobs."""
+    if min(n_workers, len(jobs)) < 2:
+        yield from map(work, jobs)
+        return
     pool = ThreadPoolExecutor(n_workers)
     try:
-        return list(pool.map(work, jobs))
+        yield from pool.map(work, jobs)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def map_threads(work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
+    """Run `work` on every job, on all cores."""
+    return list(each_result(work, jobs, n_threads()))
 
 
 def spans(start: int, stop: int, length: int) -> list[tuple[int, int]]:

@@ -1,4 +1,5 @@
 // The ways to reach RDPC's amount term, as the state that a thread keeps for one pair.
+// Twin of gpuclust/backend/cpu/amounts.py.
 //
 //   BLOCK      steps that add() takes at a time; 0 if it needs no readings
 //   start      takes what select.cu left in the pair's place, if STORED

@@ -2,10 +2,12 @@
 // tile.cuh says what a block and a thread own, and gives the layouts.
 #include "tile.cuh"
 
-// With up to four ranks, two blocks' registers fit on a multiprocessor and hide each other's loads.
+// With up to four ranks, two blocks fit on a multiprocessor and hide each other's loads.
 template <class Amount, int STEPS>
 constexpr int MIN_BLOCKS =
-    sizeof(typename Amount::Real) == 4 && sizeof(Amount) <= 16 && !Amount::STORED && STEPS <= CHUNK ? 2 : 1;
+    sizeof(typename Amount::Real) == 4 && sizeof(Amount) <= 16 && !Amount::STORED && STEPS <= CHUNK
+        ? 2
+        : 1;
 
 template <class Amount, int STEPS, int M, int N, int STAGE, class Real = typename Amount::Real>
 __global__ void __launch_bounds__(SIDE * SIDE, (MIN_BLOCKS<Amount, STEPS>))

@@ -97,15 +97,13 @@ def _link(
 ) -> Array:
     if len(fleet.matrix) < 2:
         return np.empty((0, 4))
-    method, backend, reporter = (
-        settings.method,
-        get_backend(settings.backend),
-        Reporter(settings.progress),
-    )
+    method, backend = settings.method, get_backend(settings.backend)
+    reporter = Reporter(settings.progress)
     dtype = working_dtype([fleet], metric, requested_dtype(settings.dtype), FLOAT64)
     _check_budget(method, fleet.matrix.shape, metric, dtype, budget, backend)
     rows = canonical.distinct if method == "complete" else canonical.rows
-    space = Space(Executor(backend), metric, prepare(fleet.matrix, metric, dtype, rows))
+    executor = Executor(backend, reporter.repeat)
+    space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, rows))
     if method != "complete":
         reporter(0, len(rows), milestone=True)
         tree = _stored_linkage(space, method, rows)
@@ -119,11 +117,8 @@ def _link(
 
 def build_tree(fleet: Readings, settings: Settings) -> Tree:
     """Build the tree of one or more meters with finite readings."""
-    shape, backend, budget = (
-        fleet.matrix.shape,
-        get_backend(settings.backend),
-        host_budget(settings.memory),
-    )
+    shape, backend = fleet.matrix.shape, get_backend(settings.backend)
+    budget = host_budget(settings.memory)
     is_auto = isinstance(settings.alpha, str) and settings.alpha == "auto"
     alpha: Any = 0.5 if is_auto else settings.alpha
     metric = get_metric(settings.metric, shape[1], alpha, settings.p, settings.weights)
@@ -170,7 +165,7 @@ def linkage(
     memory : bytes or a size like "4GB", optional
         The most to allocate on the host. By default, 80% of what is free. It affects speed only.
     progress : callable, optional
-        Receives a `Progress` (fraction, seconds_left, n_clusters) a few times a second.
+        Receives a `Progress` (fraction, seconds_left, n_clusters) as the work goes on.
     checkpoint : path, optional
         For complete linkage: a file to save each round in and to resume from. It is deleted at
         the end.

@@ -123,7 +123,7 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
     """
     formula, n_groups = space.formula, len(starts) - 1
     if formula.kind not in (Kind.EUCLIDEAN, *_HAS_SHAPE):
-        return np.full((n_groups, n_groups), np.inf, space.dtype)
+        return np.full((n_groups, n_groups), np.finfo(space.dtype).max)
     groups = np.arange(n_groups, dtype=np.int32)
     means = np.empty((2, n_groups, space.n_steps), space.dtype)
     for rows, out in zip(space.host, means):
@@ -148,11 +148,8 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
         total = widest(Formula(formula.kind, formula.weights * 0, 0, 1), root=True)
         np.square(np.minimum(total, 2, out=total), out=total)
         total *= formula.shape_weight
-    with np.errstate(over="ignore"):  # infinity is a true bound
-        if formula.kind != Kind.CORRELATION:
-            falling = -np.sort(-formula.weights)
-            total += widest(
-                dataclasses.replace(formula, weights=falling, shape_weight=0), root=False
-            )
-        total *= MARGIN
+    if formula.kind != Kind.CORRELATION:
+        amount = dataclasses.replace(formula, weights=-np.sort(-formula.weights), shape_weight=0)
+        total += widest(amount, root=False)
+    total *= MARGIN
     return total

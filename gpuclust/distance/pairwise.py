@@ -33,22 +33,15 @@ def _distances(
 
     readings_bytes = prepared_bytes(sum(counts), n_steps, metric, working)
     needed = readings_bytes + math.prod(shape) * result.itemsize
-    stays, device_budget = (
-        on_gpu(source) and backend.holds(source),
-        FREE_SHARE * backend.free_bytes(),
-    )
+    stays = on_gpu(source) and backend.holds(source)
+    device_budget = int(FREE_SHARE * backend.free_bytes())
     if stays:
         budget = int(min(device_budget, math.inf if memory is None else parse_bytes(memory)))
     else:
         budget = host_budget(memory)
     job = f"The distance matrix of {' by '.join(f'{count:,}' for count in counts)} meters"
-    remedy = (
-        "Raise memory=, or call cdist on fewer meters at a time. Complete linkage needs no matrix."
-    )
-    require(needed, budget, job, remedy)
-    require(
-        readings_bytes, int(device_budget), "Holding the readings", "Pass fewer meters at a time."
-    )
+    require(needed, budget, job, "Raise memory=, or call cdist on fewer meters at a time.")
+    require(readings_bytes, device_budget, "Holding the readings", "Pass fewer meters at a time.")
 
     series = [upload(backend, prepare(fleet.matrix, metric, working)) for fleet in fleets]
     out = (backend.empty if stays else np.empty)(math.prod(shape), result)

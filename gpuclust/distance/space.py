@@ -10,7 +10,7 @@ from ..backend.protocol import Array, Backend, Formula, Series, areas
 from ..executor import Executor
 from .metrics import Metric
 from .prepare import upload
-from .tiling import fill_matrix, n_pairs, square_form
+from .tiling import cut_up, fill_matrix, n_pairs, square_form
 
 SMALL_BUFFER = 1 << 22
 MIRROR_STEPS = 128  # up to here, computing a distance again is faster than copying it across
@@ -32,12 +32,8 @@ class Space:
     """Meters are named by their rows in `host`."""
 
     def __init__(self, executor: Executor, metric: Metric, host: Series) -> None:
-        self.executor, self.backend, self.metric, self.host = (
-            executor,
-            executor.backend,
-            metric,
-            host,
-        )
+        self.executor, self.backend = executor, executor.backend
+        self.metric, self.host = metric, host
         self.n_meters, self.n_steps = host.values.shape
         self.dtype: np.dtype[Any] = host.values.dtype
         self.formula = metric.formula(self.dtype)
@@ -50,18 +46,16 @@ class Space:
 
     def condensed(self, series: Series, formula: Formula | None = None, dtype: Any = None) -> Array:
         """Return all distances within a listing, on the host."""
-        return self._fill(
-            series, None, formula, np.empty(n_pairs(len(series.meters)), dtype or self.dtype)
-        )
+        out = np.empty(n_pairs(len(series.meters)), dtype or self.dtype)
+        return self._fill(series, None, formula, out)
 
     def square(self, series: Series, formula: Formula | None = None) -> Array:
         """Return the same as a square matrix."""
         size = len(series.meters)
         if self.n_steps > MIRROR_STEPS:
             return square_form(self.condensed(series, formula), size)
-        return self._fill(series, series, formula, np.empty(size * size, self.dtype)).reshape(
-            size, -1
-        )
+        out = np.empty(size * size, self.dtype)
+        return self._fill(series, series, formula, out).reshape(size, size)
 
     def _fill(
         self, rows: Series, columns: Series | None, formula: Formula | None, out: Array
@@ -85,11 +79,12 @@ class Space:
         limit: float = np.inf,
         formula: Formula | None = None,
     ) -> Array:
-        """`Backend.farthest`, shared among the workers."""
-        if len(rectangles) == 0:
-            return np.empty(0, self.dtype)
-        ends = np.cumsum(areas(rectangles) + RECTANGLE_PAIRS)
-        cuts = np.flatnonzero(np.diff(ends // self.job_pairs(ends[-1]))) + 1
-        jobs = zip(np.split(rectangles, cuts), np.split(floors, cuts))
-        shared = formula or self.formula, rows, columns, limit
-        return np.concatenate(self.executor.map(_farthest, jobs, *shared))
+        """`Backend.farthest` for rectangles of any size, shared among the workers."""
+        largest, shared = floors.copy(), (formula or self.formula, rows, columns, limit)
+        for pieces, owners in cut_up(rectangles, self.n_steps, max(self.n_meters // 2, 4096)):
+            ends = np.cumsum(areas(pieces) + RECTANGLE_PAIRS)
+            cuts = np.flatnonzero(np.diff(ends // self.job_pairs(ends[-1]))) + 1
+            jobs = zip(np.split(pieces, cuts), np.split(floors[owners], cuts))
+            found = self.executor.map(_farthest, jobs, *shared)
+            np.maximum.at(largest, owners, np.concatenate(found))
+        return largest

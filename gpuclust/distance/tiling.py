@@ -1,13 +1,18 @@
-"""Filling a distance matrix, through a small buffer if the kernels cannot write to it directly."""
+"""Cutting pairs into the tiles that kernels take."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ..backend.protocol import Array, Backend, DeviceArray, Formula, Series, Tile, row_offset
+from ..backend.protocol import Array, Backend, DeviceArray, Formula, Series, Tile, row_offset, sides
 from ..compiling import compiled
+from ..threads import spans
 
 BAND_BYTES = 256_000_000  # the largest buffer; a larger one is no faster
+PIECE_WIDTH_STEPS = 1 << 14  # columns times steps that stay in a cache
+PIECE_STEPS = 1 << 25  # pairs times steps in a piece
 
 
 def n_pairs(n_meters: int) -> int:
@@ -32,6 +37,31 @@ def square_form(condensed: Array, n_meters: int) -> Array:
     return square
 
 
+def cut_up(rectangles: Array, n_steps: int, batch: int) -> Iterator[tuple[Array, Array]]:
+    """Yield small pieces of the rectangles, `batch` at a time, with the index of each one's own."""
+    width = 64 * max(PIECE_WIDTH_STEPS // (64 * n_steps), 1)
+    height = max(PIECE_STEPS // (width * n_steps), 16)
+    heights, widths = sides(rectangles)
+    across = -(-widths // width)
+    counts = np.multiply(-(-heights // height), across, dtype=np.int64)
+    total, firsts = int(counts.sum()), np.cumsum(counts) - counts
+    for start, stop in spans(0, total, batch):
+        numbers = np.arange(start, stop)
+        if total == len(rectangles):
+            yield rectangles[start:stop], numbers
+            continue
+        owners = np.searchsorted(firsts, numbers, "right") - 1
+        pieces, (down, along) = (
+            rectangles[owners],
+            np.divmod(numbers - firsts[owners], across[owners]),
+        )
+        for side, place, length in ((0, down, height), (2, along, width)):
+            pieces[:, side] += place * length
+            pieces[:, side + 1] = np.minimum(pieces[:, side + 1], pieces[:, side] + length)
+        order = np.argsort(pieces[:, 2])  # a job then loads its columns once for many rows
+        yield pieces[order], owners[order]
+
+
 def fill_matrix(
     backend: Backend,
     formula: Formula,
@@ -42,7 +72,7 @@ def fill_matrix(
 ) -> None:
     """Fill the flat `out`: condensed if there are no `columns`, else row by row.
 
-    The buffer takes at most `spare_bytes`, or one row if that is more.
+    If the kernels cannot write to `out`, they use a buffer of `spare_bytes`, or of one row.
     """
     condensed, dtype = columns is None, formula.weights.dtype
     columns = rows if columns is None else columns

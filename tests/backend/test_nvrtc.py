@@ -36,6 +36,7 @@ FAMILIES = [
     ("reduce", "farthest<double>"),
 ]
 LENGTHS = [tile(steps) for steps in (12, 24, 48, 53, 96, 168, 250, 336, 672, 1280, 35040)]
+LENGTHS += [tile(36, p=1), tile(200, "euclidean"), tile(36, p=0.5)]
 LENGTHS += [tile(steps, dtype="float64") for steps in (12, 96, 365, 640, 35040)]
 BUILDS = [(*kernel, arch) for kernel in FAMILIES for arch in nvrtc.ARCHITECTURES]
 

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpuclust as gc
-from gpuclust.cluster.complete import budget, chain, clusters, edges, finish, screen, settle, sweep
-from gpuclust.distance import bounds
+from gpuclust.cluster.complete import budget, chain, compare, edges, finish, screen, settle, sweep
+from gpuclust.distance import bounds, tiling
 
 from .. import naive
 from ..support import merges_of, readings, real_fleet, run_python
@@ -28,10 +28,10 @@ def forced(X, capacity, dense_clusters, **parameters):
         patch.setattr(screen, "WINDOW", 3)
         patch.setattr(edges, "PROBE", 2)
         patch.setattr(sweep, "LOOK", 3)
-        patch.setattr(clusters, "LARGE", 4)
+        patch.setattr(compare, "LARGE", 4)
         patch.setattr(settle, "TRIAL_STEPS", 100)
-        patch.setattr(clusters, "PIECE_STEPS", 1)
-        patch.setattr(clusters, "PIECE_WIDTH_STEPS", 1)
+        patch.setattr(tiling, "PIECE_STEPS", 1)
+        patch.setattr(tiling, "PIECE_WIDTH_STEPS", 1)
         patch.setattr(chain, "BATCH", 50)
         patch.setattr(finish, "BATCH", 500)
         return gc.linkage(X, **parameters)
@@ -91,6 +91,12 @@ def test_every_back_end_gives_one_tree(backend, sort, alpha):
 def test_long_series(n_steps, weights):
     X, parameters = in_order(readings(120, n_steps)), {"p": 0.5, "weights": weights}
     assert merges_of(forced(X, 300, 12, **parameters)) == oracle(X, **parameters)
+
+
+def test_a_height_that_merges_nothing_is_raised(monkeypatch):
+    monkeypatch.setattr(sweep.HeightSample, "height", lambda *_, **__: 0.0)
+    X = in_order(readings(60, 36))
+    assert merges_of(forced(X, 300, 5)) == oracle(X)
 
 
 def test_a_metric_without_bounds(monkeypatch):

@@ -88,11 +88,8 @@ def _keep(distances: Any, row: int, column: int, stop: int, task: Any, count: in
 @inlined
 def _pairs(room: Any, n_rows: int, columns: Any, start: int, column: int, stop: int) -> Any:
     panel = advance(address(room.panels), (column - start) * room.stride)
-    meters, n_columns = (
-        advance(address(columns.meters), column),
-        min(lanes_of(panel), stop - column),
-    )
-    n_steps = columns.values.shape[1]
+    meters, n_steps = advance(address(columns.meters), column), columns.values.shape[1]
+    n_columns = min(lanes_of(panel), stop - column)
     return Pairs(address(room.rows), room.stride, n_rows, panel, meters, n_columns, n_steps)
 
 
@@ -111,11 +108,8 @@ def _kernel(kind: int, n_steps: int, r: int, dtype: np.dtype[Any]) -> Callable[.
     ) -> tuple[int, int]:
         squares, amounts = address(scratch.squares), address(scratch.amounts)
         weights, table, lanes = address(terms.weights), address(scratch.table), lanes_of(squares)
-        shape_weight, four, zero = (
-            splat(terms.shape_weight),
-            splat(terms.four),
-            like(0.0, task.limit),
-        )
+        shape_weight, four = splat(terms.shape_weight), splat(terms.four)
+        zero = like(0.0, task.limit)
         ceiling = next_up(task.limit) if task.action == _NEAR else like(np.inf, zero)
         strip, packed, count = len(scratch.shapes.panels) // scratch.shapes.stride, (0, 0), 0
         for index in range(len(rectangles)):
@@ -142,14 +136,10 @@ def _kernel(kind: int, n_steps: int, r: int, dtype: np.dtype[Any]) -> Callable[.
                     for column in range(start, stop, lanes):
                         if task.condensed and column + lanes <= row + 1:
                             continue
-                        sums = sum_squares(
-                            _pairs(scratch.shapes, n_rows, columns, start, column, stop)
-                        )
+                        shapes = _pairs(scratch.shapes, n_rows, columns, start, column, stop)
+                        values = _pairs(scratch.values, n_rows, columns, start, column, stop)
+                        sums, wanted = sum_squares(shapes), ALL_ROWS
                         store(sums, squares, lanes)
-                        values, wanted = (
-                            _pairs(scratch.values, n_rows, columns, start, column, stop),
-                            ALL_ROWS,
-                        )
                         if kind >= _RANKED:
                             wanted = open_rows(values, terms, sums, floor, ceiling, amounts)
                         if wanted == 0:

@@ -117,10 +117,8 @@ def fill_tiles(
     weights = ranks, real(formula.amount_weight), real(formula.shape_weight)
     is_small = np.minimum(*sides(tiles.rectangles)) <= SIDE
     for small in map(bool, np.unique(is_small)):
-        some, variant = (
-            tiles.take(is_small == small),
-            choose_variant(formula, rows.values.shape[1], small),
-        )
+        some = tiles.take(is_small == small)
+        variant = choose_variant(formula, rows.values.shape[1], small)
         if selects_first(formula, rows.values.shape[1]):
             _select(xp, formula, rows, columns, some, ranks, out)
         height, width = (int(side.max()) for side in sides(some.rectangles))

@@ -1,23 +1,17 @@
-"""The clusters between two rounds, and their exact distances."""
+"""The clusters between two rounds."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ...backend.protocol import Array, Edges, Series, areas, sides
+from ...backend.protocol import Array, Edges, Series
 from ...compiling import compiled
-from ...distance.bounds import mean_row, upper_bounds
+from ...distance.bounds import mean_row
 from ...distance.space import Space
 from ...threads import map_threads, spans
 from ..tree import roots
-
-# Depths: how many members of each cluster are compared.
-PROBE, LOOK, ALL = 16, 48, 1 << 30
-LARGE = 512  # members on each side, from which bounding their groups pays
-PIECE_WIDTH_STEPS = 1 << 14  # columns times steps that stay in a cache
-PIECE_STEPS = 1 << 25  # pairs times steps in one rectangle, at most
 
 
 class Clusters(NamedTuple):
@@ -96,11 +90,16 @@ def _remoteness(space: Space, members: Array, starts: Array) -> Array:
     return amounts + space.metric.shape_weight * squares[1]
 
 
+def first_members(merges: Edges, n_meters: int) -> Array:
+    """Return, for each meter, the first member of the cluster that `merges` put it in."""
+    parents = np.arange(n_meters, dtype=np.int32)
+    parents[merges.second] = merges.first
+    return roots(parents)
+
+
 def gather_clusters(space: Space, merges: Edges) -> Clusters:
     """Return the clusters that `merges` leave, in the order of their first members."""
-    parents = np.arange(space.n_meters, dtype=np.int32)
-    parents[merges.second] = merges.first
-    owners = roots(parents)
+    owners = first_members(merges, space.n_meters)
     members = np.argsort(owners).astype(np.int32)
     owners = owners[members]
     starts = np.flatnonzero(np.diff(owners, prepend=-1, append=space.n_meters)).astype(np.int32)
@@ -110,77 +109,3 @@ def gather_clusters(space: Space, merges: Edges) -> Clusters:
         largest = np.repeat(np.maximum.reduceat(remoteness, starts[:-1]), sizes)
         members = members[np.argsort(owners - remoteness / (2 * largest + 1e-300))]
     return Clusters(members, space.listing(members), starts[:-1], sizes, owners[starts[:-1]])
-
-
-def farthest_in_pieces(
-    space: Space, listing: Series, rectangles: Array, floors: Array, limit: float
-) -> Array:
-    """`Space.farthest` for rectangles of any size."""
-    width = 64 * max(PIECE_WIDTH_STEPS // (64 * space.n_steps), 1)
-    height = max(PIECE_STEPS // (width * space.n_steps), 16)
-    heights, widths = sides(rectangles)
-    if len(rectangles) == 0 or (heights.max() <= height and widths.max() <= width):
-        return space.farthest(listing, listing, rectangles, floors, limit)
-    across = -(-widths // width)
-    counts = np.multiply(-(-heights // height), across, dtype=np.int64)
-    owner = np.repeat(np.arange(len(counts)), counts)
-    down, along = np.divmod(
-        np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner], across[owner]
-    )
-    pieces = rectangles[owner]
-    for start, steps, length in ((0, down, height), (2, along, width)):
-        pieces[:, start] += steps * length
-        pieces[:, start + 1] = np.minimum(pieces[:, start + 1], pieces[:, start] + length)
-    order = np.argsort(pieces[:, 2])  # a job then loads its columns once for many rows
-    largest, owner = floors.copy(), owner[order]
-    np.maximum.at(
-        largest, owner, space.farthest(listing, listing, pieces[order], floors[owner], limit)
-    )
-    return largest
-
-
-def _farthest_by_groups(
-    space: Space, clusters: Clusters, rectangle: Array, floor: Any, limit: float
-) -> Any:
-    """Return the largest distance in a huge rectangle, skipping parts that cannot pass `floor`."""
-    (top, bottom, left, right), members, listing = rectangle, clusters.members, clusters.listing
-    size = max(LARGE // 2, (bottom - top + right - left) // 512)
-    rows, columns = (np.array(spans(*side, size)) for side in ((top, bottom), (left, right)))
-    both = np.concatenate([members[top:bottom], members[left:right]])
-    starts = np.cumsum([0, *np.diff(rows).ravel(), *np.diff(columns).ravel()], dtype=np.int32)
-    down, across = np.nonzero(upper_bounds(space, both, starts)[: len(rows), len(rows) :] > floor)
-    parts = np.hstack([rows[down], columns[across]]).astype(np.int32)
-    return farthest_in_pieces(space, listing, parts, np.full(len(parts), floor), limit).max(
-        initial=floor
-    )
-
-
-def deepen(
-    space: Space, clusters: Clusters, edges: Edges, seen: int, depth: int, height: float
-) -> Array:
-    """Return the distances at `depth` of edges known at depth `seen`; if past `height`, roughly."""
-    distances, largest = edges.distance.copy(), min(depth, clusters.sizes.max())
-    while seen < largest:  # in stages, since the outer members often put a pair out of reach
-        unsettled, seen = clusters.exceed(edges, seen), min(depth, max(16 * seen, LOOK))
-        unsettled = unsettled[distances[unsettled] <= height]
-        rectangles = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], seen)
-        is_huge = (np.minimum(*sides(rectangles)) >= LARGE) & (areas(rectangles) >= 16 * LARGE**2)
-        for edge, rectangle in zip(unsettled[is_huge], rectangles[is_huge]):
-            distances[edge] = _farthest_by_groups(
-                space, clusters, rectangle, distances[edge], height
-            )
-        unsettled, rectangles = unsettled[~is_huge], rectangles[~is_huge]
-        floors = distances[unsettled]
-        distances[unsettled] = farthest_in_pieces(
-            space, clusters.listing, rectangles, floors, height
-        )
-    return distances
-
-
-def deeper_edges(
-    space: Space, clusters: Clusters, edges: Edges, seen: int, depth: int, height: float
-) -> Edges:
-    """Return the edges that are still within `height` at `depth`."""
-    return edges._replace(distance=deepen(space, clusters, edges, seen, depth, height)).within(
-        height
-    )

@@ -11,7 +11,8 @@ import numpy as np
 from ...backend.protocol import Array, Backend, Edges, Formula, Series, areas
 from ...distance.space import Space
 from ...threads import spans
-from .clusters import PROBE, Clusters, deeper_edges
+from .clusters import Clusters
+from .compare import PROBE, deeper_edges
 from .screen import Screen
 
 JOBS_IN_WAVE = 16  # for each worker

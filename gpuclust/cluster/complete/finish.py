@@ -1,7 +1,7 @@
 """The last merges, on a matrix of bounds that are made exact only where a merge depends on them.
 
-Clusters are cut into groups. Two clusters' distance is exact once no pair of their groups has an
-upper bound above it. No pair of groups is computed twice, and most are never computed.
+Clusters are cut into groups, which are shells around their means. Two clusters' distance is exact
+once no pair of their groups has an upper bound above it. No pair of groups is computed twice.
 """
 
 from __future__ import annotations
@@ -16,11 +16,12 @@ from ...compiling import compiled, subroutine
 from ...distance.bounds import upper_bounds
 from ...distance.space import Space
 from ..tree import roots
-from .clusters import ALL, Clusters, farthest_in_pieces
+from .clusters import Clusters
+from .compare import ALL
 
 BATCH = 1 << 26  # matrix entries to visit before Python gets a chance to see Ctrl-C
-BINS = 16
-SAMPLE, SHARE = 2048, 1 / 384
+BINS = 16  # of the histogram that picks out the highest bounds
+SAMPLE, SHARE = 2048, 1 / 384  # pairs drawn to find the closest share, which is tightened
 
 
 class _Matrix(NamedTuple):
@@ -165,19 +166,16 @@ class _Groups:
         n_clusters = len(clusters.first)
         size = 16 * -(-space.n_meters // (16 * n_clusters))  # at most twice as many as clusters
         counts = -(-clusters.sizes // size)
-        self.firsts, self.owners = (
-            np.cumsum(counts) - counts,
-            np.repeat(np.arange(n_clusters), counts),
-        )
+        self.firsts = np.cumsum(counts) - counts
+        self.owners = np.repeat(np.arange(n_clusters), counts)
         places = np.arange(len(self.owners)) - self.firsts[self.owners]
-        edges = np.append(clusters.starts[self.owners] + places * size, space.n_meters).astype(
-            np.int32
-        )
-        self.bounds = upper_bounds(space, clusters.members, edges)
+        starts = clusters.starts[self.owners] + places * size
+        starts = np.append(starts, space.n_meters).astype(np.int32)
+        self.bounds = upper_bounds(space, clusters.members, starts)
         singles = self.firsts[clusters.sizes == 1]
         self.bounds[np.ix_(singles, singles)] = 0  # their leaders' distance is exact
         self._space, self._rng = space, np.random.default_rng(0)
-        self._parts = clusters._replace(starts=edges[:-1], sizes=np.diff(edges))
+        self._parts = clusters._replace(starts=starts[:-1], sizes=np.diff(starts))
 
     def cluster_bounds(self) -> Array:
         """Return an upper bound for every two clusters."""
@@ -202,7 +200,7 @@ class _Groups:
         first, second = np.ascontiguousarray(wanted[:count].T)
         rectangles = self._parts.rectangles(first, second, ALL)
         floors = matrix.lower[owners[first], owners[second]]
-        found = farthest_in_pieces(self._space, self._parts.listing, rectangles, floors, np.inf)
+        found = self._space.farthest(self._parts.listing, self._parts.listing, rectangles, floors)
         for pair in ((owners[first], owners[second]), (owners[second], owners[first])):
             np.maximum.at(matrix.lower, pair, found)
 

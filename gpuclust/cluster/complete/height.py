@@ -9,7 +9,8 @@ import numpy as np
 from ...backend.protocol import Array, Edges
 from ...distance.space import Space
 from ...distance.tiling import n_pairs
-from .clusters import ALL, LOOK, Clusters, deepen, deeper_edges
+from .clusters import Clusters
+from .compare import ALL, LOOK, deepen, deeper_edges
 
 SAMPLED_EDGES = 300
 DECIDING_SHARE = 0.1  # of large clusters' edges end up being computed exactly

@@ -15,7 +15,8 @@ from ...backend.protocol import Array, Edges
 from ...compiling import compiled
 from ...distance.space import Space
 from ...threads import spans
-from .clusters import ALL, Clusters
+from .clusters import Clusters
+from .compare import ALL
 from .edges import Search, join
 
 

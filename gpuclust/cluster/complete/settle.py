@@ -13,19 +13,11 @@ import numpy as np
 from ...backend.protocol import Array, Edges
 from ...distance.space import Space
 from ...threads import spans
-from ..tree import roots
 from .chain import sparse_merges
-from .clusters import ALL, Clusters, deepen
+from .clusters import Clusters, first_members
+from .compare import ALL, deepen
 
 TRIAL_STEPS = 15_000  # pair-steps an edge that a trial must hope to save; several may be needed
-
-
-def _inside(space: Space, clusters: Clusters, edges: Edges, chosen: Array, merges: Edges) -> Array:
-    """Say which of the `chosen` edges join clusters that `merges` unite."""
-    parents = np.arange(space.n_meters, dtype=np.int32)
-    parents[merges.second] = merges.first
-    owners = roots(parents)[clusters.first]
-    return owners[edges.first[chosen]] == owners[edges.second[chosen]]
 
 
 def settled_merges(
@@ -48,7 +40,8 @@ def settled_merges(
         trial = Edges(edges.first.copy(), edges.second, edges.distance.copy())
         merges = sparse_merges(trial, clusters.first)
         del trial
-        inside = _inside(space, clusters, edges, inexact, merges)
+        owners = first_members(merges, space.n_meters)[clusters.first]
+        inside = owners[edges.first[inexact]] == owners[edges.second[inexact]]
         bounds = edges.distance[inexact[inside]]
         make_exact(inexact[inside])
         if np.array_equal(bounds, edges.distance[inexact[inside]]):

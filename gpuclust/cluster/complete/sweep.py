@@ -14,7 +14,8 @@ from ...distance.space import Space
 from ...progress import Reporter
 from .budget import Plan
 from .checkpoint import Checkpoint
-from .clusters import ALL, LOOK, gather_clusters
+from .clusters import gather_clusters
+from .compare import ALL, LOOK
 from .edges import Search, find_edges, join
 from .finish import dense_merges
 from .height import HeightSample

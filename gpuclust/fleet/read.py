@@ -110,8 +110,8 @@ def _to_fleet(table: pd.DataFrame) -> pd.DataFrame:
         raise ValueError(
             f"two columns are named '{names[names.duplicated()][0]}'. Drop or rename one."
         )
-    for row, (_, cells) in zip(matrix, table.iloc[:, steps].items()):
-        row[:] = _numbers(cells, ids).to_numpy(np.float64, na_value=np.nan)
+    for column, (_, cells) in zip(matrix, table.iloc[:, steps].items()):
+        column[:] = _numbers(cells, ids).to_numpy(np.float64, na_value=np.nan)
     fleet = pd.DataFrame(np.ascontiguousarray(matrix.T), ids, names, copy=False)
     fleet.attrs["skipped"] = skipped
     return fleet

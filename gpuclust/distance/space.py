@@ -10,7 +10,7 @@ from ..backend.protocol import Array, Backend, Formula, Series, areas
 from ..executor import Executor
 from .metrics import Metric
 from .prepare import upload
-from .tiling import cut_up, fill_matrix, n_pairs, square_form
+from .tiling import cut_up, fill_matrix, job_cuts, n_pairs, square_form
 
 SMALL_BUFFER = 1 << 22
 MIRROR_STEPS = 128  # up to here, computing a distance again is faster than copying it across
@@ -82,8 +82,8 @@ class Space:
         """`Backend.farthest` for rectangles of any size, shared among the workers."""
         largest, shared = floors.copy(), (formula or self.formula, rows, columns, limit)
         for pieces, owners in cut_up(rectangles, self.n_steps, max(self.n_meters // 2, 4096)):
-            ends = np.cumsum(areas(pieces) + RECTANGLE_PAIRS)
-            cuts = np.flatnonzero(np.diff(ends // self.job_pairs(ends[-1]))) + 1
+            costs = areas(pieces) + RECTANGLE_PAIRS
+            cuts = job_cuts(costs, self.job_pairs(costs.sum()))
             jobs = zip(np.split(pieces, cuts), np.split(floors[owners], cuts))
             found = self.executor.map(_farthest, jobs, *shared)
             np.maximum.at(largest, owners, np.concatenate(found))

@@ -51,15 +51,18 @@ def cut_up(rectangles: Array, n_steps: int, batch: int) -> Iterator[tuple[Array,
             yield rectangles[start:stop], numbers
             continue
         owners = np.searchsorted(firsts, numbers, "right") - 1
-        pieces, (down, along) = (
-            rectangles[owners],
-            np.divmod(numbers - firsts[owners], across[owners]),
-        )
+        pieces = rectangles[owners]
+        down, along = np.divmod(numbers - firsts[owners], across[owners])
         for side, place, length in ((0, down, height), (2, along, width)):
             pieces[:, side] += place * length
             pieces[:, side + 1] = np.minimum(pieces[:, side + 1], pieces[:, side] + length)
         order = np.argsort(pieces[:, 2])  # a job then loads its columns once for many rows
         yield pieces[order], owners[order]
+
+
+def job_cuts(costs: Array, job_cost: int) -> Array:
+    """Return where to split a list of work so that each part costs about `job_cost`."""
+    return np.flatnonzero(np.diff(np.cumsum(costs) // job_cost)) + 1
 
 
 def fill_matrix(

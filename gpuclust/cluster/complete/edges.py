@@ -10,6 +10,7 @@ import numpy as np
 
 from ...backend.protocol import Array, Backend, Edges, Formula, Series, areas
 from ...distance.space import Space
+from ...distance.tiling import job_cuts
 from ...threads import spans
 from .clusters import Clusters
 from .compare import PROBE, deeper_edges
@@ -75,8 +76,7 @@ def _probe(
 ) -> tuple[Edges, Array]:
     """One job. Returns the pairs whose first members are all in reach, and the work left over."""
     edges, n_done = backend.near(formula, leaders, rectangles, height, capacity)
-    if len(clusters.first) < len(clusters.members):
-        unsettled = clusters.exceed(edges, 1)
+    if len(unsettled := clusters.exceed(edges, 1)):
         probes = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], PROBE)
         members, floors = clusters.listing, edges.distance[unsettled]
         edges.distance[unsettled] = backend.farthest(
@@ -111,8 +111,7 @@ def _jobs(
     windows, waiting = list(screen.windows()), np.empty((0, 4), np.int32)
     for n_done, window in enumerate(windows, start=1):
         waiting = np.concatenate([waiting, screen.rectangles(window, store.height, max_area)])
-        cuts = np.flatnonzero(np.diff(np.cumsum(areas(waiting)) // job_pairs)) + 1
-        *full, waiting = np.split(waiting, cuts)
+        *full, waiting = np.split(waiting, job_cuts(areas(waiting), job_pairs))
         yield from ((job, n_done / len(windows)) for job in full)
     if len(waiting):
         yield waiting, 1.0

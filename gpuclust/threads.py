@@ -5,11 +5,10 @@ numba's own pools abort or hang after a fork, so each call starts plain threads 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor
+import collections
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
-
-import numba
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -17,6 +16,8 @@ Result = TypeVar("Result")
 
 def n_threads() -> int:
     """Return the cores that this process may use, or NUMBA_NUM_THREADS if that is set."""
+    import numba
+
     return numba.config.NUMBA_NUM_THREADS
 
 
@@ -30,6 +31,23 @@ def each_result(
     pool = ThreadPoolExecutor(n_workers)
     try:
         yield from pool.map(work, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def results_in_step(
+    work: Callable[[Job], Result], jobs: Iterable[Job], n_workers: int
+) -> Generator[Result, None, None]:
+    """Like `each_result`, but draw a job only when a worker is nearly free, to bound the memory."""
+    pool = ThreadPoolExecutor(n_workers)
+    running: collections.deque[Future[Result]] = collections.deque()
+    try:
+        for job in jobs:
+            running.append(pool.submit(work, job))
+            if len(running) > n_workers + 1:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
 

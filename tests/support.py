@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FLEETS = Path(os.environ.get("GPUCLUST_FLEETS", ROOT.parent / "shared" / "data" / "fleets"))
+LAYOUTS = FLEETS.parent / "layouts"
 
 
 def need(why_not):

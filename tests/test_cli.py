@@ -79,7 +79,7 @@ def test_an_interrupted_run_resumes(run, tmp_path, monkeypatch):
         return ""
 
     monkeypatch.setattr("gpuclust.cli.bar._describe", describe)
-    monkeypatch.setitem(main.__globals__["cluster"].__globals__, "CHECKPOINT_AFTER", 0)
+    monkeypatch.setitem(main.__globals__["cluster"].__wrapped__.__globals__, "CHECKPOINT_AFTER", 0)
     assert run("cluster in.parquet --out out")[0] == 130
     n_first = len(seen)
     assert run("cluster in.parquet --out out")[0] == 0
@@ -103,3 +103,11 @@ from gpuclust.cli import main
 main(["cluster", "--help"])
 """
     assert run_python(code).endswith("set()")
+
+
+def test_inspect_and_the_reading_options(run, tmp_path):
+    (tmp_path / "in.csv").write_text("id;day;a;b\nA;03/04/2013;1,5;2\nA;04/04/2013;2,5;2\n")
+    assert "Choose with --value\n" in run("inspect in.csv")[2]
+    assert "--dayfirst or --monthfirst" in run("inspect in.csv --value a")[2]
+    status, out, _ = run("inspect in.csv --value a --dayfirst")
+    assert status == 0 and "1 meter with 2 steps of 1 day, 2013-04-03 to 2013-04-04" in out

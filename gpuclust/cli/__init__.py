@@ -9,7 +9,9 @@ from typing import Any, NoReturn
 import typer
 
 from .cluster import cluster
+from .export import as_options
 from .info import info
+from .inspect import inspect
 
 app = typer.Typer(
     help="Fast, exact clustering of smart-meter fleets.",
@@ -18,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(cluster)
+app.command()(inspect)
 app.command()(info)
 
 
@@ -42,7 +45,7 @@ def main(arguments: list[str] | None = None) -> NoReturn:
             warnings.showwarning = _show_warning
             status = app(arguments or ["--help"], "gpuclust", standalone_mode=False)
     except (ValueError, OSError, MemoryError, RuntimeError) as error:
-        _fail(str(error).replace("memory=", "--memory") or type(error).__name__, 1)
+        _fail(as_options(str(error)) or type(error).__name__, 1)
     except Exception as error:
         if not hasattr(error, "format_message"):  # typer exports no base class for usage errors
             raise

@@ -47,3 +47,9 @@ def progress_bar(title: str) -> Iterator[Callable[[Progress], None]]:
                 last_line = time.monotonic()
 
         yield show
+
+
+def spinner(title: str) -> contextlib.AbstractContextManager[object]:
+    """Show in a terminal that a step of unknown length is under way."""
+    console = Console(stderr=True)
+    return console.status(title) if console.is_terminal else contextlib.nullcontext()

@@ -6,7 +6,9 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
+
+from .export import Export, print_reading, reads_export
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,17 +31,14 @@ def _check_folder(out: Path, labels: Path, source: Path) -> None:
     out.mkdir(parents=True, exist_ok=True)
     if not os.access(out, os.W_OK) or labels.is_dir():
         raise ValueError(f"cannot write {labels}. Choose another --out.")
-    if labels.exists() and labels.samefile(source):
+    if labels.exists() and source.exists() and labels.samefile(source):
         raise ValueError(f"{labels} is the input file. Choose another --out.")
 
 
 def _print_summary(fleet: pd.DataFrame, result: Hierarchy) -> None:
     from ..cluster.hierarchy import STATUSES
 
-    first, last = fleet.columns[[0, -1]]
-    print(f"Read {len(fleet):,} meters with {fleet.shape[1]:,} steps, {first} to {last}.")
-    if fleet.attrs["skipped"]:
-        print(f"Not taken for readings: {', '.join(fleet.attrs['skipped'])}.")
+    print_reading(fleet)
     for status, meaning in STATUSES.items():
         if len(ids := fleet.index[result.statuses == status]):
             shown = ", ".join(ids[:IDS_SHOWN]) + ", ..." * (len(ids) > IDS_SHOWN)
@@ -56,14 +55,9 @@ def _print_summary(fleet: pd.DataFrame, result: Hierarchy) -> None:
         )
 
 
+@reads_export
 def cluster(
-    file: Annotated[
-        Path,
-        Argument(
-            metavar="FILE",
-            help="CSV, CSV.GZ or Parquet with one row per meter. 'example' is 1,200 London homes.",
-        ),
-    ],
+    export: Export,
     out: Annotated[Path, Option(metavar="DIR", help="Folder for labels.csv.")],
     n_clusters: Annotated[int, Option("-k", "--clusters", help="Number of clusters.")] = 7,
     alpha: Annotated[
@@ -92,14 +86,12 @@ def cluster(
     from .. import datasets
     from ..cluster.hierarchy import fit_hierarchy
     from ..cluster.linkage import Settings
-    from ..fleet.read import read_fleet
     from ..fleet.readings import as_readings
     from ..fleet.write import write_csv
     from .bar import progress_bar
 
-    is_example = file == Path("example") and not file.is_file()
-    source, labels = datasets.EXAMPLE_PATH if is_example else file, out / "labels.csv"
-    chosen_alpha, fleet = _parse_alpha(alpha), read_fleet(source)
+    source, labels, is_example = export.path, out / "labels.csv", export.is_example
+    chosen_alpha, fleet = _parse_alpha(alpha), export.read()
     _check_folder(out, labels, source)
     with progress_bar("Clustering") as progress:
         settings = Settings(

@@ -1,135 +1,184 @@
-"""`read_fleet`: a table with one row per meter."""
+"""`read_fleet`: from an export to a DataFrame of meters by steps."""
 
 from __future__ import annotations
 
-import collections
-import os
-import re
+import contextlib
+import dataclasses
+import math
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from .readings import ID_HEADER, refuse_repeated_ids
-from .tables import id_column, read_table
+from .export.assemble import Assembly
+from .export.decode import Findings, decode
+from .export.fill import meter_at
+from .export.options import ExportError, Options, StampError
+from .export.sources import Sources, reading
+from .export.spool import Spool
+from .export.streams import Streams, find_streams
+from .export.summary import summarise
+from .export.timeline import Hints, Timeline, make_timeline
+from .resample import PERIODS, Resampling, plan_resampling, resampling_name, totals
 
-_MONTHS = "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?"
-_MONTHS += "|oct(ober)?|nov(ember)?|dec(ember)?"
-_DAYS = "(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?"
-_TIME_WORD = re.compile(rf"\d+(\.\d+)?|(?<![a-z])({_MONTHS}|{_DAYS}|[ap]m)(?![a-z])")
-_SUMMARY = re.compile(r"\b((grand )?totals?|sum|mean|average|avg)\b", re.I)
-_TIME_HEADER = re.compile(r"(date|time)[ _]?(time|stamp)?|step|month|day|period|interval", re.I)
-_DATE = re.compile(r"\d{4}-\d\d(-\d\d([ T].*)?)?|\d\d?/\d\d?/\d{4}( .*)?")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
-_MISSING = "", "-", "na", "n/a", "nan", "null", "none"
-
-
-def _pattern(header: str) -> str:
-    """Make "2013-01" and "2013-02" alike, and "Jan" and "Feb"."""
-    return _TIME_WORD.sub("#", header.lower())
+MAX_SKIPPED = 1000  # pandas copies `attrs` in every operation
 
 
-def _refuse_other_layouts(id_header: str, ids: pd.Index, steps: Sequence[str]) -> None:
-    are_dates = len(ids) > 0 and all(map(_DATE.fullmatch, ids[:20]))
-    if _TIME_HEADER.fullmatch(id_header) or (are_dates and not ID_HEADER.fullmatch(id_header)):
-        raise ValueError(
-            f"the first column, '{id_header}', holds times. Save the table with one row per meter, "
-            "or name that column meter_id if its rows are the series to cluster."
-        )
-    numbers = [float(step) for step in steps if _NUMBER.fullmatch(step)]
-    all_numbers = len(numbers) == sum(map(bool, steps)) and not ID_HEADER.fullmatch(id_header)
-    if all_numbers and (re.search(r"\d", id_header) or numbers != sorted(set(numbers))):
-        raise ValueError(
-            f"line 1 looks like the readings of meter '{id_header}'. Add a header line above it, "
-            "or name the first column meter_id."
-        )
+def _located(spool: Spool, error: StampError) -> ValueError:
+    """Name the first reading under a faulty label."""
+    is_it, problem = (
+        np.arange(len(spool.times)) == error.label,
+        f"'{spool.times[error.label]}' {error}",
+    )
+    for block in map(spool.__getitem__, range(len(spool))):
+        if (found := block.times.of_cells(is_it) & ~np.isnan(block.values)).any():
+            row, column = divmod(int(found.argmax()), found.shape[1])
+            meter = meter_at(spool, block, row, column)
+            return ExportError(f"{block.place(row)}: meter '{meter}': {problem}")
+    return ValueError(problem)
 
 
-def _step_columns(headers: Sequence[str], candidates: list[int]) -> list[int]:
-    """Return the columns that are steps: not totals, nor odd ones around a run of times."""
-    named = [k for k in candidates if headers[k]]
-    plain = [k for k in named if not _SUMMARY.search(headers[k].replace("_", " "))]
-    named = plain if 2 * len(plain) >= len(named) else named  # unless all steps are called totals
-    patterns = {k: _pattern(headers[k]) for k in named}
-    words = {k: " ".join(re.findall(r"[^\W\d_]{3,}", patterns[k])) for k in named}
-    usual = collections.Counter(words.values()).most_common(1)
-    timed = [k for k in named if "#" in patterns[k] and words[k] == usual[0][0]]
-    # An odd name among the times, such as "Mai", shows that names are no guide here.
-    is_run = 2 * len(timed) > len(named) and timed == [
-        k for k in named if timed[0] <= k <= timed[-1]
-    ]
-    return timed if is_run else named
+def _timeline(spool: Spool, findings: Findings, options: Options) -> Timeline:
+    hints = Hints(findings.steps_are_headers, findings.are_dates, findings.stamps, findings.zone)
+    try:
+        timeline = make_timeline(spool.times, spool.n_readings, options, hints)
+    except StampError as error:
+        raise _located(spool, error) from None
+    if timeline.steps is None and (options.start is not None or options.end is not None):
+        raise ValueError("start= and end= need dated steps, and these have no dates")
+    return timeline
 
 
-def _numbers(cells: pd.Series, ids: pd.Index) -> pd.Series:
-    if cells.dtype.kind in "iuf":
-        return cells
-    text = cells.astype("string").str.strip()
-    is_missing = text.isna() | text.str.lower().isin(_MISSING)
-    numbers = pd.to_numeric(text.mask(is_missing), errors="coerce")
-    if (bad := (numbers.isna() & ~is_missing).to_numpy()).any():
-        row = int(bad.argmax())
-        raise ValueError(
-            f"meter '{ids[row]}' has '{text.iloc[row]}' in column '{cells.name}'. "
-            "Readings must be numbers with a decimal point, or empty."
-        )
-    return text.mask(is_missing).astype("Float64")  # to_numeric's last digit can differ
+def _streams(spool: Spool, findings: Findings, options: Options, name: str) -> Streams:
+    """Files without ids are a meter each, unless they follow each other in time."""
+    counts = spool.n_readings[spool.n_readings > 0]
+    is_one = findings.n_named_by_file == len(spool.streams) > 1 and counts.sum() < 1.02 * len(
+        counts
+    )
+    streams = find_streams(spool.streams, options, name if is_one else None)
+    if is_one:
+        streams.notes.append("The tables follow each other in time, and are joined as one series.")
+    return streams
 
 
-def _meter_ids(table: pd.DataFrame, at: int) -> pd.Index:
-    patterns = {_pattern(header) for header in table.columns[at : at + 4]}
-    if len(patterns) == 1 and "#" in patterns.pop():
-        header = table.columns[at]
-        raise ValueError(f"the first column, '{header}', looks like a step. Add a meter_id column.")
-    text = table.iloc[:, at].astype("string").str.strip().fillna("")
-    return pd.Index(text.astype(str), name="meter_id")
+def _resampling(
+    timeline: Timeline, findings: Findings, is_power: bool, options: Options
+) -> Resampling | None:
+    if options.resample is not None:
+        return plan_resampling(options.resample, timeline.steps, is_power, options.coverage)
+    if len(findings.nem12_minutes) > 1 and timeline.steps:
+        common = math.lcm(*findings.nem12_minutes)
+        timeline.notes.append(f"Shorter intervals are added up to {common} minutes.")
+        return totals(timeline.steps, 60 * common, False, False, options.coverage)
+    return None
 
 
-def _to_fleet(table: pd.DataFrame) -> pd.DataFrame:
-    headers, at = list(table.columns), id_column(list(table.columns))
-    ids, others = _meter_ids(table, at), [k for k in range(len(headers)) if k != at]
-    _refuse_other_layouts(headers[at], ids, [headers[k] for k in others])
-    if not (steps := _step_columns(headers, others)):
-        raise ValueError("there is no column of readings")
-    for row in np.flatnonzero(ids == "").tolist():
-        if table.iloc[row].iloc[steps].replace("", None).notna().any():
-            raise ValueError(f"row {row + 1} under the header has readings but no meter id")
-    is_summary = np.asarray(ids.str.fullmatch(_SUMMARY.pattern, case=False), bool)
-    unused = sorted(set(others) - set(steps))
-    skipped = [
-        f"column '{headers[k]}'" for k in unused if headers[k] or table.iloc[:, k].notna().any()
-    ]
-    skipped += [f"row '{name}'" for name in ids[is_summary]]
-    if not (is_meter := (ids != "") & ~is_summary).all():
-        table, ids = table[is_meter], ids[is_meter]
-    refuse_repeated_ids(ids)
-    names, matrix = pd.Index([headers[k] for k in steps]), np.empty((len(steps), len(ids)))
-    if not names.is_unique:
-        raise ValueError(
-            f"two columns are named '{names[names.duplicated()][0]}'. Drop or rename one."
-        )
-    for column, (_, cells) in zip(matrix, table.iloc[:, steps].items()):
-        column[:] = _numbers(cells, ids).to_numpy(np.float64, na_value=np.nan)
-    fleet = pd.DataFrame(np.ascontiguousarray(matrix.T), ids, names, copy=False)
-    fleet.attrs["skipped"] = skipped
+def read_export(source: Any, options: Options) -> pd.DataFrame:
+    """`read_fleet`, with its parameters in one object."""
+    if options.resample is not None:
+        options = dataclasses.replace(options, resample=resampling_name(options.resample))
+    sources = Sources(source, options)
+    with contextlib.closing(Spool()) as spool:
+        findings = decode(sources, options, spool)
+        with reading(sources.name):
+            if len(spool) == 0:
+                raise ValueError("there are no rows of readings")
+            timeline = _timeline(spool, findings, options)
+            streams = _streams(spool, findings, options, sources.short_name(sources.name))
+            unit = streams.unit or findings.unit
+            is_power = (
+                options.quantity == "power" if options.quantity else bool(unit and unit.is_power)
+            )
+            resampling = _resampling(timeline, findings, is_power, options)
+            steps = timeline.steps
+            may_mix = bool(steps and not steps.in_months and not findings.steps_are_headers)
+            assembly = Assembly(spool, timeline, streams, resampling, is_power, may_mix)
+            matrix = assembly.matrix()
+    ids = pd.Index(streams.ids.to_pandas(), name="meter_id")
+    fleet = pd.DataFrame(matrix, ids, (resampling or timeline).columns, copy=False)
+    became_energy = unit and unit.is_power and is_power and options.resample in PERIODS
+    fleet.attrs = {
+        "summary": list(summarise(fleet, findings, assembly, unit, options)),
+        "skipped": list(findings.skipped)[:MAX_SKIPPED],
+        "left_out": streams.left_out,
+        "duplicates": assembly.n_duplicates,
+        "unit": unit and unit.name + "h" * bool(became_energy),
+    }
+    pa.default_memory_pool().release_unused()
     return fleet
 
 
-def read_fleet(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a table with one row per meter, an id column, and a column per step.
+def read_fleet(
+    path: Any,
+    *,
+    meter: str | None = None,
+    time: str | Sequence[str] | None = None,
+    value: str | Sequence[str] | None = None,
+    channel: str | Sequence[str] | None = None,
+    layout: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    decimal: str | None = None,
+    missing: str | Sequence[str] | None = None,
+    dayfirst: bool | None = None,
+    stamps: str | None = None,
+    timezone: str | None = None,
+    start: Any = None,
+    end: Any = None,
+    resample: str | None = None,
+    quantity: str | None = None,
+    coverage: float = 1.0,
+) -> pd.DataFrame:
+    """Read a meter export, whatever its layout, as a table of meters by steps.
+
+    Most exports need no parameter. One that can be read in two ways raises a ValueError that names
+    the parameter to give.
 
     Parameters
     ----------
-    path : path
-        Parquet, or UTF-8 CSV with a header line, which may be compressed (``.csv.gz``).
+    path : path, folder, glob pattern, list of those, or DataFrame
+        CSV or TSV (also compressed or in a zip file), NEM12, Parquet or Excel.
+    meter : str
+        The column of ids.
+    time : str or list of str
+        The column of stamps, or those of a date and of a clock time or period number.
+    value : str or list of str
+        The column of readings; or, where meters are columns, those to take.
+    channel : str or list of str
+        The code to take, or ``"COLUMN=CODE"``. Several codes are added up.
+    layout : {"long", "days", "rows", "columns"}
+        One reading a row, one meter-day a row, meters as rows, or meters as columns.
+    sheet : str
+        The worksheet. By default, all that hold a table.
+    encoding : str, default UTF-8
+    decimal : {".", ","}
+    missing : str or list of str
+        Further cells that mean a gap.
+    dayfirst : bool
+        Whether 03/04/2013 is in April.
+    stamps : {"start", "end"}
+        Which end of its interval a stamp marks.
+    timezone : str
+        Such as "Europe/Paris": the zone of stamps without an offset, and of the result.
+    start, end : date or stamp
+        The first and last time to keep.
+    resample : {"hourly", "daily", "weekly", "monthly", "mean-day", "mean-week"}
+        Totals, or mean shapes. Without it, readings stay as the file has them.
+    quantity : {"energy", "power"}
+        Totals of power are multiplied by the step's hours. By default the unit decides, and a file
+        that names none holds energy.
+    coverage : float, default 1
+        The share of its readings that a total needs. It is then scaled up, and is else NaN.
 
     Returns
     -------
     DataFrame of shape (meters, steps)
-        Indexed by the ids as text, with NaN for gaps. ``attrs["skipped"]`` lists the totals and
-        other columns and rows that were not taken for readings.
+        Float64 with NaN for gaps, indexed by the ids as text in order of appearance. The columns
+        are the steps' starts as a DatetimeIndex, or text for months ("2013-01") and undated steps.
+        ``attrs`` has "summary" (lines of text), "unit", "duplicates", "left_out" (channels) and
+        "skipped" (columns, rows and files that were not taken for readings).
 
     Examples
     --------
@@ -137,14 +186,7 @@ def read_fleet(path: str | os.PathLike[str]) -> pd.DataFrame:
     >>> float(read_fleet(EXAMPLE_PATH).loc["MAC000002", "2013-01"])
     359.9
     """
-    path = Path(path)
-    if not path.is_file():
-        raise FileNotFoundError(f"{path}: no such file")
-    try:
-        return _to_fleet(read_table(path))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{path}: not UTF-8 text. Save it as UTF-8 CSV, or as Parquet.") from error
-    except (ValueError, OSError, pa.ArrowException) as error:
-        raise ValueError(f"{path}: {error}") from error
-    finally:
-        pa.default_memory_pool().release_unused()
+    given = locals()
+    return read_export(
+        path, Options(**{f.name: given[f.name] for f in dataclasses.fields(Options)})
+    )

@@ -1,3 +1,5 @@
+"""Tables with one row per meter."""
+
 import gzip
 
 import numpy as np
@@ -12,11 +14,6 @@ FLEET = pd.DataFrame(
     pd.Index(["007", "NA"], name="meter_id"),
     ["Jan", "Feb", "Mar"],
 )
-
-
-def read(tmp_path, content, name="fleet.csv"):
-    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return gc.read_fleet(tmp_path / name)
 
 
 @pytest.mark.parametrize(
@@ -39,8 +36,8 @@ def read(tmp_path, content, name="fleet.csv"):
         ),
     ],
 )
-def test_files_as_people_save_them(tmp_path, content, skipped):
-    fleet = read(tmp_path, content)
+def test_files_as_people_save_them(read, content, skipped):
+    fleet = read(content)
     pd.testing.assert_frame_equal(fleet, FLEET)
     assert fleet.attrs["skipped"] == skipped
 
@@ -49,31 +46,32 @@ def test_files_as_people_save_them(tmp_path, content, skipped):
     "steps",
     [
         "Jan,Feb,Mär,Apr,Mai,Jun,Jul,Aug,Sep,Okt,Nov,Dez",
-        "Aug 2023,Sep 2023,Okt 2023,Nov 2023,Dez 2023",
+        "sty 2023,lut 2023,mar 2023,kwi 2023,maj 2023",
+        "01/02/2013,01/03/2013,01/04/2013",
         "winter,spring,summer,autumn",
         "total_1,total_2,total_3",
         "0,0.5,1,1.5",
     ],
 )
-def test_unfamiliar_step_names_lose_no_column(tmp_path, steps):
-    fleet = read(tmp_path, f"home,{steps}\nA" + ",1" * (steps.count(",") + 1))
+def test_unfamiliar_step_names_lose_no_column(read, steps):
+    fleet = read(f"home,{steps}\nA" + ",1" * (steps.count(",") + 1))
     assert ",".join(fleet.columns) == steps
 
 
-def test_gzip_and_parquet(tmp_path):
-    pd.testing.assert_frame_equal(read(tmp_path, gzip.compress(CLEAN.encode()), "a.csv.gz"), FLEET)
+def test_gzip_and_parquet(read):
+    pd.testing.assert_frame_equal(read(gzip.compress(CLEAN.encode()), "a.csv.gz"), FLEET)
     for frame in (
         FLEET,
         FLEET.reset_index(),
         FLEET.rename_axis(None),
         FLEET.reset_index().set_axis([5, 2]),
     ):
-        pd.testing.assert_frame_equal(read(tmp_path, frame.to_parquet(), "a.parquet"), FLEET)
+        pd.testing.assert_frame_equal(read(frame.to_parquet(), "a.parquet"), FLEET)
 
 
-def test_a_generated_fleet_survives_saving(tmp_path):
+def test_a_generated_fleet_survives_saving(read):
     fleet = gc.datasets.make_fleet(20, 50, step="30min")
-    for found in (read(tmp_path, fleet.to_csv()), read(tmp_path, fleet.to_parquet(), "a.parquet")):
+    for found in (read(fleet.to_csv()), read(fleet.to_parquet(), "a.parquet")):
         assert np.array_equal(found, fleet)
         assert list(found.index) == [str(k) for k in range(20)]
 
@@ -81,30 +79,28 @@ def test_a_generated_fleet_survives_saving(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "line 1 must name"),
+        ("", "no table.*it is empty"),
         (CLEAN + "X,1,2\n", "starts 'X,1,2' has 3 cells, but the header has 4"),
-        (CLEAN + "X,1,two,3\n", "meter 'X' has 'two' in column 'Feb'"),
-        (CLEAN.replace(",", ";").replace(".", ","), "'1,5' in column 'Jan'.*decimal point"),
-        (CLEAN + "007,1,2,3\n", "duplicate meter id '007'"),
-        (CLEAN + ",1,2,3\n", "row 3 under the header has readings but no meter id"),
+        (CLEAN + "X,1,two,3\n", "line 4: meter 'X', column 'Feb': 'two' is not a number"),
+        (CLEAN + "007,1,2,3\n", "meter '007' has conflicting readings at 'Jan'"),
+        (CLEAN + ",1,2,3\n", "line 4: there are readings but no meter id"),
         (CLEAN.replace("Mar", "Feb"), "two columns are named 'Feb'"),
         ("MAC1,1.5,2,3\nMAC2,4,5,6\n", "line 1 looks like the readings of meter 'MAC1'"),
         ("north,1.5,2,1.2\nsouth,4,5,6\n", "line 1 looks like the readings of meter 'north'"),
         ("Jan,Feb,Mar\n1,2,3\n", "'Jan', looks like a step"),
-        ("timestamp,A,B\n2013-01-01,1,2\n", "holds times"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("NA", "Zürich").encode("latin-1"), "UTF-?8"),
     ],
 )
-def test_bad_files(tmp_path, content, message):
+def test_bad_files(read, content, message):
     with pytest.raises(ValueError, match=rf"fleet\.csv: .*{message}"):
-        read(tmp_path, content)
+        read(content)
 
 
-def test_damaged_containers(tmp_path):
+def test_damaged_containers(read):
     for name, content in (
         ("a.csv.gz", gzip.compress(CLEAN.encode())),
         ("a.parquet", FLEET.to_parquet()),
     ):
         with pytest.raises(ValueError, match=name):
-            read(tmp_path, content[:-12], name)
+            read(content[:-12], name)

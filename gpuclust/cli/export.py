@@ -1,0 +1,108 @@
+"""The FILE argument and the reading options, which every command that reads an export shares."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FILE = (
+    "A meter export: CSV, NEM12, Parquet or Excel, a folder of them, or a pattern in quotes. "
+    "'example' is 1,200 London homes."
+)
+# The parameters of `read_fleet`: type, placeholder and help.
+_OPTIONS: dict[str, tuple[Any, str, str]] = {
+    "resample": (str, "STEP", "hourly, daily, weekly, monthly, mean-day or mean-week."),
+    "quantity": (str, "KIND", "energy or power. Default: as the file's unit says, else energy."),
+    "coverage": (float, "SHARE", "Scale up totals that have this share of their readings."),
+    "start": (str, "DATE", "First date or time to keep."),
+    "end": (str, "DATE", "Last date or time to keep."),
+    "meter": (str, "COLUMN", "The ids."),
+    "time": (list[str], "COLUMN", "The stamps. Repeat it for a date and a clock time or period."),
+    "value": (list[str], "COLUMN", "The readings."),
+    "channel": (list[str], "CODE", "The channel to take, or COLUMN=CODE. Repeat it to add up."),
+    "layout": (str, "NAME", "long, days, rows or columns."),
+    "sheet": (str, "NAME", "The worksheet."),
+    "encoding": (str, "NAME", "Default: UTF-8."),
+    "decimal": (str, "MARK", "A point or a comma."),
+    "missing": (list[str], "TEXT", "A further marker of gaps."),
+    "dayfirst": (bool, "", "Whether 03/04 is in April or March."),
+    "stamps": (str, "WHICH", "Whether stamps mark an interval's start or end."),
+    "timezone": (str, "NAME", "Such as Europe/Paris."),
+}
+
+
+def as_options(text: str) -> str:
+    """Respell the parameters that a library message names as the command's options."""
+    text = text.replace("dayfirst=True", "--dayfirst").replace("dayfirst=False", "--monthfirst")
+    names = "|".join([*_OPTIONS, "memory"])
+    return re.sub(
+        rf"(?<![\w'/=-])({names})=(['\d])?", lambda m: f"--{m[1]} {m[2] or ''}".rstrip(), text
+    )
+
+
+class Export(NamedTuple):
+    """What the user named, and said about it."""
+
+    file: Path
+    options: dict[str, Any]
+
+    @property
+    def is_example(self) -> bool:
+        """Whether the shipped fleet is meant."""
+        return self.file == Path("example") and not self.file.is_file()
+
+    @property
+    def path(self) -> Path:
+        """The file, folder or pattern to read."""
+        from ..datasets import EXAMPLE_PATH
+
+        return EXAMPLE_PATH if self.is_example else self.file
+
+    def read(self) -> pd.DataFrame:
+        """Return the fleet."""
+        from ..fleet.read import read_fleet
+        from .bar import spinner
+
+        with spinner("Reading"):
+            return read_fleet(self.path, **self.options)
+
+
+def print_reading(fleet: pd.DataFrame) -> None:
+    """Say how the export was read."""
+    print(*map(as_options, fleet.attrs["summary"]), sep="\n")
+
+
+def reads_export(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace a command's `export` parameter by FILE, and add the reading options."""
+
+    @functools.wraps(command)
+    def run(export: Path, **given: Any) -> None:
+        options = {name: value for name in _OPTIONS if (value := given.pop(name)) not in (None, [])}
+        command(export=Export(export, options), **given)
+
+    file = Annotated[Path, Argument(metavar="FILE", help=_FILE)]
+    parameters = [
+        parameter.replace(annotation=file) if name == "export" else parameter
+        for name, parameter in inspect.signature(command, eval_str=True).parameters.items()
+    ]
+    for name, (kind, metavar, text) in _OPTIONS.items():
+        flag = f"--{name}" + "/--monthfirst" * (kind is bool)
+        option = Option(flag, metavar=metavar or None, help=text, rich_help_panel="Reading FILE")
+        annotation: Any = Annotated[kind | None, option]
+        parameters.append(
+            inspect.Parameter(
+                name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
+            )
+        )
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -27,7 +27,7 @@ def pytest_terminal_summary(terminalreporter):
         if peers and "gpuclust" in seconds:
             ours, peer = seconds["gpuclust"], min(peers, key=peers.get)
             terminalreporter.write_line(
-                f"{group:<30} {ours:7.4f} s {n_pairs / ours / 1e6:8.3f} M pairs/s | {peer:<21}"
+                f"{group:<30} {ours:7.4f} s {n_pairs / ours / 1e6:8.3f} M/s | {peer:<21}"
                 f"{peers[peer]:7.4f} s {n_pairs / peers[peer] / 1e6:7.3f} M/s | "
                 f"{peers[peer] / ours:5.1f}x"
             )

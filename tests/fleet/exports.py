@@ -109,7 +109,7 @@ def _rows(fleet, layout, style):
             rows.append(["200", meter, "E1", "1", "E1", "", "", "kWh", str(step.seconds // 60), ""])
             for t in range(0, len(starts), n_periods)[order]:
                 rows.append(
-                    ["300", f"{starts[t]:%Y%m%d}", *text[m][t : t + n_periods], "A", "", ""]
+                    ["300", f"{starts[t]:%Y%m%d}", *text[m][t : t + n_periods], "A", "", "", "", ""]
                 )
         return ["100", "NEM12", "201306010000", "MDP", "RETAILER"], [*rows, ["900"]]
     if layout == "days":

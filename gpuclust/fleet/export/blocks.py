@@ -26,7 +26,8 @@ from .words import SUMMARY, TALLY, says
 
 APART = "\x1f"
 FOOTER_ROWS = 30
-_SUMMARY_IDS = pa.array(
+DISTINCT_RUN = 1 << 14  # after so many different ids, hashing a part would shorten little
+_SUMMARY_IDS = frozenset(
     spell(f"{word}{end}")
     for word in ("total", "totals", "grand total", "subtotal", "sum", "mean", "average", "avg")
     for end in ("", ":")
@@ -87,7 +88,7 @@ class Part(NamedTuple):
     remarks: list[str]
 
 
-def encode(column: pa.Array) -> Labels:
+def encode(column: pa.Array, are_ids: bool = False) -> Labels:
     """Replace a column's text by numbers. Equal cells need not get equal ones."""
     if not pa.types.is_dictionary(column.type):
         if len(column) > 64 and len(column[:64].unique()) < 8:  # comparing beats hashing
@@ -95,6 +96,8 @@ def encode(column: pa.Array) -> Labels:
             lengths = np.diff(runs.run_ends.to_numpy(), prepend=0)
             rows = np.arange(len(lengths), dtype=np.min_scalar_type(len(lengths)))
             return Labels(np.repeat(rows, lengths), pc.utf8_trim_whitespace(runs.values))
+        if are_ids and len(column[:DISTINCT_RUN].unique()) == min(len(column), DISTINCT_RUN):
+            return Labels(np.arange(len(column), dtype=np.int32), pc.utf8_trim_whitespace(column))
         column = column.dictionary_encode()
     return Labels(column.indices.to_numpy(), pc.utf8_trim_whitespace(column.dictionary))
 
@@ -146,16 +149,13 @@ class Decoder:
         for position, role in layout.time + [(layout.meter, "meter")] * (layout.meter is not None):
             assert position is not None
             text, header = keys[position].text, self._sheet.headers[position]
-            flags = _mask(pc.is_in(text, pa.array(["", header], pa.string())))
-            if role in ("meter", "step"):
-                flags = flags | _mask(pc.is_in(text, _SUMMARY_IDS))
-            if role == "date":
-                flags = flags | ~_mask(pc.match_substring_regex(text, "[0-9]"))
-            if role == "meter" and not layout.has_prose_ids:  # footers are near a part's end
-                last = keys[position].rows[-FOOTER_ROWS:]
-                odd[-FOOTER_ROWS:] |= _mask(pc.match_substring_regex(text.take(last), r"[\s:]"))
-            if flags.any():
-                odd |= flags[keys[position].rows]
+            rows, names = keys[position].rows, pa.array(["", header, *_SUMMARY_IDS])
+            if (flags := _mask(pc.is_in(text, names))).any():
+                odd |= flags[rows]
+            if role == "date" or (role == "meter" and not layout.has_prose_ids):
+                prose = r"\D*$" if role == "date" else r".*[\s:]"
+                last = text.take(rows[-FOOTER_ROWS:]).to_pylist()
+                odd[-FOOTER_ROWS:] |= np.array([bool(re.match(prose, cell)) for cell in last], bool)
         return odd
 
     def _remark(self, row: dict[int, str]) -> str | None:
@@ -172,7 +172,7 @@ class Decoder:
             if is_gap and (re.search(r"\d", when) or not layout.time):
                 return None
             return names[0] if names else ""
-        if pa.scalar(meter, pa.string()) in _SUMMARY_IDS:
+        if meter in _SUMMARY_IDS:
             return meter
         if meter and (re.search(r"\d", when) or not layout.time):
             return None
@@ -229,7 +229,7 @@ class Decoder:
 
     def _decode(self, read: Callable[[], Cells]) -> Part:
         cells, layout = read(), self._layout
-        keys = {position: encode(cells.columns[position]) for position in layout.keys}
+        keys = {k: encode(cells.columns[k], k == layout.meter) for k in layout.keys}
         columns, lines = [cells.columns[position] for position in layout.values], cells.lines
         if (odd := self._odd_rows(keys, len(columns[0]))).any():
             lines = np.arange(len(odd)) if lines is None else lines

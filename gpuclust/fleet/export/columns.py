@@ -81,6 +81,7 @@ def position_of(name: str, headers: list[str], option: str) -> int:
 
 
 def sample_columns(sheet: Sheet, positions: list[int]) -> list[Column]:
-    """Look at some of a sheet's columns."""
-    cells = sheet.sample(positions) if positions else {}
-    return [Column(k, sheet.headers[k], cells[k]) for k in positions]
+    """Look at some of a sheet's columns, without its empty rows."""
+    cells = sheet.sample(positions)
+    is_filled = np.any([pc.binary_length(c).to_numpy() > 0 for c in cells.values()], axis=0)
+    return [Column(k, sheet.headers[k], cells[k].filter(is_filled)) for k in positions]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import csv
+import functools
 import re
 from collections.abc import Iterable
 from typing import NamedTuple, TypeVar
@@ -33,6 +34,7 @@ def commonest(items: Iterable[Item]) -> Item:
     return collections.Counter(items).most_common(1)[0][0]
 
 
+@functools.lru_cache(8192)  # the files of a folder start with the same stamps
 def cell_kind(cell: str) -> str | None:
     """Return "number", "date", "stamp", "clock" or "text" for a trimmed cell; None for a gap."""
     if cell.lower() in NULLS:

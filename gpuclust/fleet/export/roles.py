@@ -59,7 +59,9 @@ def choose_meter(candidates: list[Column], time: list[Column], n_rows: int) -> C
 
     def could_be(column: Column) -> bool:
         if column.says(METER, ID) and not column.says(VALUE):
-            counts_rows = column.is_whole and column.n_distinct >= n_rows > n_combinations(time) > 1
+            counts_rows = (
+                column.is_whole and column.n_distinct >= n_rows >= n_combinations(time) > 4
+            )
             return column.kind in ("text", "number") and not counts_rows
         if is_usage(column.header) or column.says(CHANNEL, TIME):
             return False

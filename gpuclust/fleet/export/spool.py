@@ -101,7 +101,7 @@ class Spool:
         """Take a block. Numbering hashes all known labels again, so it waits until that pays."""
         self._pending.append((block, origin))
         self._pending_bytes += block.values.nbytes + block.streams.text.nbytes
-        if self._pending_bytes > PENDING_BYTES + self.streams.nbytes:
+        if self._pending_bytes > PENDING_BYTES + 2 * self.streams.nbytes:
             self.flush()
 
     def flush(self) -> None:

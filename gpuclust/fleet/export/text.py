@@ -83,17 +83,21 @@ def check_utf8(text: bytes | bytearray) -> None:
         raise LineError(line, message) from None
 
 
+def _first_lines(text: bytes, count: int) -> list[bytes]:
+    return [match[0] for match in itertools.islice(_LINE.finditer(text), count)]
+
+
 def read_start(stream: Any) -> tuple[bytes, list[bytes]]:
     """Read enough to recognise a table. Returns that, and its first whole lines."""
-    start, size = b"", 1 << 16
-    while (more := stream.read(size)) and len(start) < MAX_CHUNK_BYTES:
-        start, size = start + more, 2 * size
-        if len(start) >= CHUNK_BYTES and len(start[-CHUNK_BYTES * 8 :].splitlines()) > 8:
+    start = b""
+    while (more := stream.read(CHUNK_BYTES)) and len(start) < MAX_CHUNK_BYTES:
+        start += more
+        if len(start) >= CHUNK_BYTES and len(_first_lines(start, 9)) > 8:
             break
     else:
         start += more
     start = start.removeprefix(BOM)
-    lines = [match[0] for match in itertools.islice(_LINE.finditer(start), HEAD_LINES + 1)]
+    lines = _first_lines(start, HEAD_LINES + 1)
     return start, lines[:-1] if more or len(lines) > HEAD_LINES else lines
 
 

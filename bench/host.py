@@ -15,11 +15,11 @@ from gpuclust.cluster.canonical import canonical_order
 from gpuclust.cluster.complete.chain import sparse_merges
 from gpuclust.cluster.complete.clusters import LOOK, gather_clusters
 from gpuclust.cluster.complete.edges import Search, join
-from gpuclust.cluster.complete.screen import Screen, spatial_order
 from gpuclust.distance.bounds import sketch
 from gpuclust.distance.metrics import get_metric
 from gpuclust.distance.precision import FLOAT32, working_dtype
 from gpuclust.distance.prepare import prepare
+from gpuclust.distance.screen import Screen, spatial_order
 from gpuclust.distance.space import Space
 from gpuclust.executor import Executor
 from gpuclust.fleet.readings import Readings

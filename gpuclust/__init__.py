@@ -9,14 +9,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets
+    from . import datasets, plot
     from .backend import backend_info
-    from .cluster.estimator import HierarchicalClustering
+    from .cluster.estimator import HierarchicalClustering, load
     from .cluster.linkage import linkage
     from .cluster.tree import cut_tree
     from .distance.pairwise import cdist, pdist
     from .fleet.read import read_fleet
     from .memory import BudgetError
+    from .report.clusters import write_report
 
 __all__ = [
     "BudgetError",
@@ -26,8 +27,11 @@ __all__ = [
     "cut_tree",
     "datasets",
     "linkage",
+    "load",
     "pdist",
+    "plot",
     "read_fleet",
+    "write_report",
 ]
 
 _HOMES = {
@@ -37,16 +41,18 @@ _HOMES = {
     "cdist": ".distance.pairwise",
     "cut_tree": ".cluster.tree",
     "linkage": ".cluster.linkage",
+    "load": ".cluster.estimator",
     "pdist": ".distance.pairwise",
     "read_fleet": ".fleet.read",
+    "write_report": ".report.clusters",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
         return getattr(import_module(_HOMES[name], __name__), name)
-    if name == "datasets":
-        return import_module(".datasets", __name__)
+    if name in ("datasets", "plot"):
+        return import_module(f".{name}", __name__)
     if name == "__version__":
         return import_module("importlib.metadata").version(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -24,13 +26,17 @@ def test_the_main_job(run):
     labels, fleet = pd.read_csv("results/labels.csv"), gc.datasets.load_example()
     assert (status, err, list(labels)) == (0, "", ["meter_id", "cluster", "status"])
     assert list(labels.meter_id) == list(fleet.index)
-    assert list(labels.cluster) == list(gc.HierarchicalClustering(7).fit_predict(fleet))
+    assert list(labels.cluster) == list(gc.HierarchicalClustering(7, peel=True).fit_predict(fleet))
+    assert set(labels.cluster) == {-1, *range(8)}
+    assert list(pd.read_csv("results/profiles.csv").meters) == list(
+        labels.groupby("cluster").size()[1:]
+    )
     assert "MAC004067" in out and "UK Power Networks" in out
 
 
 def test_gaps_are_reported_and_ids_stay_text(run, tmp_path):
     (tmp_path / "in.csv").write_text('id,1,2,3\n007,1,2,3\n=1+1,9,9,7\n"a,b",1,,3\n')
-    assert run("cluster in.csv -k 2 --alpha 0.2 --out .")[0] == 0
+    assert run("cluster in.csv -k 2 --alpha 0.2 --peel 0 --out .")[0] == 0
     written = (tmp_path / "labels.csv").read_text()
     assert written == 'meter_id,cluster,status\n007,0,ok\n\'=1+1,1,ok\n"a,b",-1,gaps\n'
 
@@ -39,7 +45,7 @@ def test_gaps_are_reported_and_ids_stay_text(run, tmp_path):
     ("arguments", "message"),
     [
         ("absent.csv", "absent.csv: no such file"),
-        ("example -k 0", "from 1 to 1,200"),
+        ("example -k 0", "from 1 to 1,199"),
         ("example -k 2.5", "-k"),
         ("example --alpha much", "--alpha must be"),
         ("example --linkage average --memory 1MB", "budget is 1 MB"),
@@ -84,9 +90,9 @@ def test_an_interrupted_run_resumes(run, tmp_path, monkeypatch):
     n_first = len(seen)
     assert run("cluster in.parquet --out out")[0] == 0
     assert seen[n_first] == seen[n_first - 1] < 3000
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["labels.csv"]
+    assert [path.name for path in (tmp_path / "out").iterdir()].count("checkpoint.npz") == 0
     assert list(pd.read_csv("out/labels.csv").cluster) == list(
-        gc.HierarchicalClustering().fit_predict(fleet)
+        gc.HierarchicalClustering("auto", peel=True).fit_predict(fleet)
     )
 
 
@@ -111,3 +117,41 @@ def test_inspect_and_the_reading_options(run, tmp_path):
     assert "--dayfirst or --monthfirst" in run("inspect in.csv --value a")[2]
     status, out, _ = run("inspect in.csv --value a --dayfirst")
     assert status == 0 and "1 meter with 2 steps of 1 day, 2013-04-03 to 2013-04-04" in out
+
+
+def test_another_k_and_new_meters_from_a_saved_model(run, tmp_path):
+    fleet = gc.datasets.make_fleet(60, 90, step="day").rename("M{}".format)
+    long = fleet.rename_axis(columns="day").stack(future_stack=True)
+    long.rename("kWh").to_csv("old.csv")
+    (long.loc[["M5", "M3"]] * [*[1000] * 90, *[1e6] * 90]).rename("Wh").to_csv("new.csv")
+    assert "Chose k" in run("cluster old.csv --resample weekly --out a")[1]
+    assert run("cluster a/model.npz -k 3 --out b")[0] == 0
+    assert run("cluster old.csv --resample weekly -k 3 --out c")[0] == 0
+    for name in ("labels.csv", "profiles.csv", "report.html"):
+        assert (tmp_path / "b" / name).read_text() == (tmp_path / "c" / name).read_text()
+    status, out, _ = run("assign b/model.npz new.csv --out d")
+    new, old = (pd.read_csv(f"{name}/labels.csv", index_col=0) for name in "db")
+    assert status == 0 and "Far from every meter in the model: 1 (M3)" in out
+    assert (new.cluster["M5"], new.nearest_meter["M5"]) == (old.cluster["M5"], "M5")
+    assert "holds a model's own" in run("assign b/model.npz new.csv --out b")[2]
+    assert "lack '2024-01-01'" in run("assign b/model.npz new.csv --start 2024-01-08 --out e")[2]
+    assert "only -k and --peel" in run("cluster a/model.npz --alpha 0.2 --out e")[2]
+    assert "not a gpuclust model" in run("assign old.csv new.csv --out e")[2]
+
+
+@pytest.mark.parametrize("n_renames", range(7))
+def test_the_output_folder_is_never_half_new(run, tmp_path, monkeypatch, n_renames):
+    (tmp_path / "in.csv").write_text("id,1,2\nA,1,2\nB,5,1\n")
+    for name in ("labels.csv", "model.npz", "report.html", "notes.txt"):
+        (tmp_path / name).write_text("old")
+    before, rename, calls = {p.name: p.read_bytes() for p in tmp_path.iterdir()}, Path.replace, []
+
+    def interrupted(source, target):
+        calls.append(source)
+        if len(calls) == n_renames + 1:
+            raise KeyboardInterrupt
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "replace", interrupted)
+    assert run("cluster in.csv --out .")[0] == 130
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from .assign import assign
 from .cluster import cluster
 from .export import as_options
 from .info import info
@@ -20,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(cluster)
+app.command()(assign)
 app.command()(inspect)
 app.command()(info)
 

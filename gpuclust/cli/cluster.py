@@ -2,104 +2,158 @@
 
 from __future__ import annotations
 
-import os
+import dataclasses
+import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from .export import Export, print_reading, reads_export
+from .export import CARRIED, Export, as_options, reads_export
+from .output import Backend, Memory, prepare_folder, print_statuses
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from ..cluster.hierarchy import Hierarchy
 
 CHECKPOINT_AFTER = 10  # seconds; a shorter run is simply repeated
-IDS_SHOWN = 3
+OUTPUTS = ["labels.csv", "profiles.csv", "model.npz", "report.html"]
 
 
-def _parse_alpha(text: str) -> float | str:
+def _or_auto(text: str, kind: type, option: str, meaning: str) -> Any:
     try:
-        return text if text == "auto" else float(text)
+        return text if text == "auto" else kind(text)
     except ValueError:
-        raise ValueError(f"--alpha must be auto or a number from 0 to 1, not {text!r}") from None
+        raise ValueError(f"{option} must be auto or {meaning}, not {text!r}") from None
 
 
-def _check_folder(out: Path, labels: Path, source: Path) -> None:
-    """Fail now rather than after the clustering."""
-    out.mkdir(parents=True, exist_ok=True)
-    if not os.access(out, os.W_OK) or labels.is_dir():
-        raise ValueError(f"cannot write {labels}. Choose another --out.")
-    if labels.exists() and source.exists() and labels.samefile(source):
-        raise ValueError(f"{labels} is the input file. Choose another --out.")
+def _print_summary(model: Hierarchy) -> None:
+    from ..report.clusters import overview
+    from ..report.page import figure_text
 
-
-def _print_summary(fleet: pd.DataFrame, result: Hierarchy) -> None:
-    from ..cluster.hierarchy import STATUSES
-
-    print_reading(fleet)
-    for status, meaning in STATUSES.items():
-        if len(ids := fleet.index[result.statuses == status]):
-            shown = ", ".join(ids[:IDS_SHOWN]) + ", ..." * (len(ids) > IDS_SHOWN)
-            print(f"{len(ids):>9,} {status}: {meaning}" + f" ({shown})" * (status != "ok"))
-    alpha, share = result.tree.alpha, result.tree.correlation_share
+    print(*model.source.get("summary", []), sep="\n")
+    print_statuses(model.labels_table())
+    alpha, share, (k, reason) = model.tree.alpha, model.tree.correlation_share, model.choice
     if alpha is not None:
         print(
             f"With alpha {alpha:.4g}, correlation makes {share:.1%} of the median pair's distance."
         )
+    if n_peeled := len(model.usage) - len(model.regular[0]):
+        print(f"Set {n_peeled:,} high users aside as cluster 0.")
+    if reason:
+        print(textwrap.fill(f"Chose k = {k}: {reason}.", 100))
+    if k > 1:
+        agreement = f"{model.stability.mean:.2f}"
+        print(f"Fits on 80% of the meters agree to {agreement} (adjusted Rand index; 1 is fully).")
     print("\n  cluster     meters   mean reading")
-    for label, mean in enumerate(result.mean_readings):
-        print(
-            f"{label:>9} {(result.labels == label).sum():>10,} {mean:>14,.{3 if mean < 10 else 1}f}"
-        )
+    for number, row in overview(model).iterrows():
+        mean = figure_text(row["mean"])
+        print(f"{number:>9} {row['meters']:>10,} {mean:>14}   {row['description']}")
+
+
+def _fit(export: Export, out: Path, given: dict[str, Any], **fitting: Any) -> Hierarchy:
+    from ..cluster.hierarchy import fit_hierarchy
+    from ..cluster.linkage import Settings
+    from ..datasets import EXAMPLE_CREDIT
+    from ..fleet.readings import as_readings
+    from .bar import progress_bar
+
+    prepare_folder(out, OUTPUTS, export.path)
+    fleet = export.read()
+    with progress_bar("Clustering") as progress:
+        given |= {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
+        settings = Settings(progress=progress, **given)
+        model = fit_hierarchy(as_readings(fleet), settings, **fitting)
+    source = {"summary": [*map(as_options, fleet.attrs["summary"])], "unit": fleet.attrs["unit"]}
+    source |= {name: export.options.get(name) for name in CARRIED}
+    if export.is_example:
+        source |= {"credit": EXAMPLE_CREDIT, "unit": "kWh"}
+        source["summary"] = [line for line in source["summary"] if not line.startswith("Unit:")]
+    return dataclasses.replace(model, source=source)
 
 
 @reads_export
 def cluster(
     export: Export,
-    out: Annotated[Path, Option(metavar="DIR", help="Folder for labels.csv.")],
-    n_clusters: Annotated[int, Option("-k", "--clusters", help="Number of clusters.")] = 7,
-    alpha: Annotated[
+    out: Annotated[Path, Option(metavar="DIR", help=f"Folder for {', '.join(OUTPUTS)}.")],
+    n_clusters: Annotated[
         str,
-        Option(
-            help="Weight of amount against shape, 0 to 1. auto balances them; the paper has 0.2."
-        ),
+        Option("-k", "--clusters", metavar="K", help="Number of clusters, besides the high users."),
     ] = "auto",
-    p: Annotated[
-        float, Option("-p", "--p", help="Share of the steps whose gaps make the amount.")
-    ] = 0.1,
-    weights: Annotated[str, Option(help="uniform, increasing or decreasing.")] = "uniform",
-    linkage: Annotated[str, Option(help="complete, average or single.")] = "complete",
-    metric: Annotated[str, Option(help="rdpc, correlation or euclidean.")] = "rdpc",
-    memory: Annotated[
-        str | None, Option(help="Budget such as 4GB. Default: 80% of what is free.")
+    peel: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE",
+            help="Most high users to set aside as cluster 0; 0 for none. Default: 0.15.",
+        ),
     ] = None,
-    backend: Annotated[str | None, Option(help="auto, cpu or cuda.")] = None,
+    min_coverage: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="Of the steps, that a meter needs to be filled. Default: 0.8."
+        ),
+    ] = None,
+    alpha: Annotated[
+        str | None,
+        Option(
+            help="Weight of amount against shape, 0 to 1; the paper has 0.2. Default: balanced."
+        ),
+    ] = None,
+    p: Annotated[
+        float | None,
+        Option(
+            "-p", "--p", help="Share of the steps whose differences make the amount. Default: 0.1."
+        ),
+    ] = None,
+    weights: Annotated[
+        str | None, Option(help="uniform (default), increasing or decreasing.")
+    ] = None,
+    linkage: Annotated[str | None, Option(help="complete (default), average or single.")] = None,
+    metric: Annotated[str | None, Option(help="rdpc (default), correlation or euclidean.")] = None,
+    memory: Memory = None,
+    backend: Backend = None,
 ) -> None:
-    """Cluster meters hierarchically, and write every meter's cluster to labels.csv.
+    """Cluster meters, and write their labels, the clusters' profiles, a model and a report.
+
+    FILE may also be a model.npz, to try another -k or --peel without a refit.
 
     A long run saves checkpoints in the output folder. Repeat the command to resume it.
     """
-    import pandas as pd
-
-    from .. import datasets
-    from ..cluster.hierarchy import fit_hierarchy
-    from ..cluster.linkage import Settings
-    from ..fleet.readings import as_readings
+    from ..cluster.admission import MIN_COVERAGE
+    from ..cluster.model_file import read_model, write_model
+    from ..cluster.peel import peel_share
+    from ..files import replace_together
     from ..fleet.write import write_csv
-    from .bar import progress_bar
+    from ..report.clusters import report_page
+    from .bar import spinner
 
-    source, labels, is_example = export.path, out / "labels.csv", export.is_example
-    chosen_alpha, fleet = _parse_alpha(alpha), export.read()
-    _check_folder(out, labels, source)
-    with progress_bar("Clustering") as progress:
-        settings = Settings(
-            linkage, metric, chosen_alpha, p, weights, None, memory, backend, progress,
-            out / "checkpoint.npz", CHECKPOINT_AFTER,
-        )  # fmt: skip
-        result = fit_hierarchy(as_readings(fleet), n_clusters, settings)
-    columns = {"meter_id": fleet.index, "cluster": result.labels, "status": result.statuses}
-    write_csv(pd.DataFrame(columns), labels)
-    _print_summary(fleet, result)
-    print(f"\nWrote {labels}" + f"\n{datasets.EXAMPLE_CREDIT}" * is_example)
+    wanted = _or_auto(n_clusters, int, "-k", "a whole number")
+    given = {"method": linkage, "metric": metric, "p": p, "weights": weights}
+    given |= {"alpha": alpha and _or_auto(alpha, float, "--alpha", "a number from 0 to 1")}
+    given = {name: value for name, value in given.items() if value is not None}
+    if export.file.suffix != ".npz":
+        fitting = {"n_clusters": wanted, "peel": True if peel is None else peel}
+        fitting["min_coverage"] = MIN_COVERAGE if min_coverage is None else min_coverage
+        model = _fit(export, out, given | {"memory": memory, "backend": backend}, **fitting)
+    elif given or export.options or min_coverage is not None:
+        raise ValueError(
+            "a saved model takes only -k and --peel. For other options, give the export."
+        )
+    else:
+        model = read_model(export.file).running(memory, backend)
+        share = model.peel if peel is None else peel_share(peel)
+        model = dataclasses.replace(model, wanted=wanted, peel=share)
+        prepare_folder(out, OUTPUTS, None)
+    with spinner("Writing the results"):
+        labels, profiles, saved, report = (out / name for name in OUTPUTS)
+        replace_together(
+            {
+                labels: lambda file: write_csv(model.labels_table(), file),
+                profiles: lambda file: write_csv(model.profiles, file),
+                saved: lambda file: write_model(model, file),
+                report: lambda file: file.write(report_page(model).encode()),
+            }
+        )
+    _print_summary(model)
+    print(f"\nWrote {', '.join(OUTPUTS)} in {out}. Open {report}")
+    if credit := model.source.get("credit"):
+        print(credit)

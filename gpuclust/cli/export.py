@@ -38,12 +38,14 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "stamps": (str, "WHICH", "Whether stamps mark an interval's start or end."),
     "timezone": (str, "NAME", "Such as Europe/Paris."),
 }
+CARRIED = "resample", "coverage", "quantity"  # from a model's export to that of new meters
 
 
 def as_options(text: str) -> str:
     """Respell the parameters that a library message names as the command's options."""
     text = text.replace("dayfirst=True", "--dayfirst").replace("dayfirst=False", "--monthfirst")
-    names = "|".join([*_OPTIONS, "memory"])
+    text = text.replace("min_coverage=", "--min-coverage")
+    names = "|".join([*_OPTIONS, "memory", "peel"])
     return re.sub(
         rf"(?<![\w'/=-])({names})=(['\d])?", lambda m: f"--{m[1]} {m[2] or ''}".rstrip(), text
     )
@@ -74,6 +76,11 @@ class Export(NamedTuple):
 
         with spinner("Reading"):
             return read_fleet(self.path, **self.options)
+
+    def read_like(self, source: dict[str, Any]) -> pd.DataFrame:
+        """Return the fleet, resampled as an earlier export was unless the options say otherwise."""
+        earlier = {name: source[name] for name in CARRIED if source.get(name) is not None}
+        return self._replace(options=earlier | self.options).read()
 
 
 def print_reading(fleet: pd.DataFrame) -> None:

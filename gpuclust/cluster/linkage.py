@@ -83,6 +83,10 @@ class Settings:
     checkpoint: str | os.PathLike[str] | None = None
     checkpoint_after: float = 0  # seconds
 
+    def get_metric(self, n_steps: int, alpha: float | None) -> Metric:
+        """Return the metric, at the `alpha` that a tree was built with."""
+        return get_metric(self.metric, n_steps, alpha or 0.0, self.p, self.weights)
+
 
 class Tree(NamedTuple):
     """A linkage matrix; for RDPC, also the alpha used and the correlation's median share."""
@@ -128,7 +132,7 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
         return Tree(_link(fleet, canonical, metric, budget, settings), None, None)
     terms = sample_terms(fleet, canonical.distinct, settings.p, settings.weights, backend)
     alpha = terms.balanced_alpha() if is_auto else float(alpha)
-    metric = get_metric(settings.metric, shape[1], alpha, settings.p, settings.weights)
+    metric = settings.get_metric(shape[1], alpha)
     return Tree(
         _link(fleet, canonical, metric, budget, settings), alpha, terms.correlation_share(alpha)
     )

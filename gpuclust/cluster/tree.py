@@ -52,6 +52,19 @@ def roots(parents: Array) -> Array:
     return parents
 
 
+def branch(tree: Array, node: int) -> tuple[Array, Array]:
+    """Return the leaves under a node, in order, and the linkage matrix of those alone."""
+    n_meters = len(tree) + 1
+    if node == 2 * n_meters - 2:
+        return np.arange(n_meters), tree
+    children, parents = tree[: max(node + 1 - n_meters, 0), :2].astype(np.intp), np.arange(node + 1)
+    parents[children] = n_meters + np.arange(len(children))[:, None]
+    nodes = np.flatnonzero(roots(parents) == node)
+    merges = tree[nodes[nodes >= n_meters] - n_meters]
+    merges[:, :2] = np.searchsorted(nodes, merges[:, :2])
+    return nodes[nodes < n_meters], merges
+
+
 def check_n_clusters(n_clusters: Any, n_meters: int) -> None:
     """Raise unless `n_meters` can be cut into `n_clusters`."""
     whole = isinstance(n_clusters, numbers.Integral) and not isinstance(n_clusters, bool)
@@ -89,3 +102,15 @@ def cut_tree(tree: Any, n_clusters: int) -> Array:
     parents[children] = nodes
     _, firsts, labels = np.unique(roots(parents)[:n_meters], return_index=True, return_inverse=True)
     return np.argsort(np.argsort(firsts))[labels]
+
+
+def crown(tree: Array, n_clusters: int) -> tuple[Array, Array]:
+    """Return a cut's labels, and the merges above it as a linkage matrix of those clusters."""
+    n_meters, labels = len(tree) + 1, cut_tree(tree, n_clusters)
+    top, first_node = tree[n_meters - n_clusters :].copy(), 2 * n_meters - n_clusters
+    # The first child of a node, followed down, is one of its leaves.
+    leaves = roots(np.concatenate([np.arange(n_meters), tree[:, 0].astype(np.intp)]))
+    children = top[:, :2].astype(np.intp)
+    is_above = children >= first_node
+    top[:, :2] = np.where(is_above, children - first_node + n_clusters, labels[leaves[children]])
+    return labels, top

@@ -42,15 +42,20 @@ class Readings(NamedTuple):
         return f"{self.meter(row)} has {self.matrix[row, column]} in {self.step(column)}"
 
 
+class _NotNumericError(ValueError, TypeError):
+    """scikit-learn expects a TypeError here."""
+
+
 def _from_objects(cells: Readings) -> Array:
     if cells.matrix.dtype.kind == "c":
         raise ValueError(f"Complex data not supported: expected {_SHAPE}")
     for (row, column), value in np.ndenumerate(cells.matrix):
         is_number = isinstance(value, numbers.Real | decimal.Decimal | np.bool_ | None)
         if not is_number or isinstance(value, np.timedelta64):
-            raise ValueError(
+            raise _NotNumericError(
                 f"{cells.step(column)} is not numeric: {cells.meter(row)} has '{value}'. "
-                "Move ids to the index, and drop other columns that are not readings."
+                "The argument must be free of strings and hold only numbers: move ids to the "
+                "index, and drop other columns that are not readings."
             )
     return cells.matrix.astype(np.float64)
 
@@ -89,8 +94,13 @@ def as_readings(table: Any) -> Readings:
     is_frame = hasattr(table, "columns") and hasattr(table, "index")
     readings = _from_frame(table) if is_frame else _from_rows(to_host(table))
     matrix = readings.matrix
-    if matrix.ndim != 2 or matrix.shape[1] == 0:
-        raise ValueError(f"expected {_SHAPE}, but got shape {matrix.shape}")
+    if matrix.ndim != 2:
+        raise ValueError(f"expected {_SHAPE}, but got shape {matrix.shape}. Reshape your data.")
+    if matrix.shape[1] == 0:
+        raise ValueError(
+            f"expected {_SHAPE}, but got 0 feature(s) (shape={matrix.shape}) while a minimum of 1 "
+            "is required."
+        )
     if matrix.dtype.kind not in "biuf":
         matrix = _from_objects(readings)
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64
@@ -109,7 +119,7 @@ def refuse_cells(readings: Readings, bad: Array, remedy: str) -> None:
 def complete_readings(table: Any) -> Readings:
     """Like `as_readings`, for the functions, which refuse NaN and inf."""
     readings = as_readings(table)
-    remedy = "Fill or drop such meters; HierarchicalClustering leaves out those with NaN itself."
+    remedy = "Fill or drop such meters; HierarchicalClustering fills gaps itself."
     refuse_cells(readings, ~np.isfinite(readings.matrix), remedy)
     return readings
 

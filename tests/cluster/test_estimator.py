@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gpuclust as gc
 
@@ -42,16 +43,19 @@ def test_tiny_fleets():
 def test_every_meter_keeps_its_row():
     fleet = pd.DataFrame(readings(30, 12), index=[f"M{k}" for k in range(30)])
     fleet.iloc[3, :6] = fleet.iloc[4, 6:] = fleet.iloc[9] = np.nan
-    fleet.iloc[11] = 0.1
+    fleet.iloc[11], fleet.iloc[12], fleet.iloc[13, 5] = 0.1, 0, np.nan
     model = gc.HierarchicalClustering(4).fit(fleet)
     unusual = {
         id_: status for id_, status in zip(model.meter_ids_, model.status_) if status != "ok"
     }
-    assert unusual == {"M3": "gaps", "M4": "gaps", "M9": "empty", "M11": "constant"}
-    assert np.flatnonzero(model.labels_ == -1).tolist() == [3, 4, 9]
+    left_out = {"M3": "gaps", "M4": "gaps", "M9": "empty", "M12": "zero"}
+    assert unusual == left_out | {"M11": "constant", "M13": "filled"}
+    assert list(fleet.index[model.labels_ == -1]) == list(left_out)
+    assert np.array_equal(model.linkage_, gc.linkage(model.filled(), alpha=model.alpha_))
+    strict = gc.HierarchicalClustering(4, min_coverage=1).fit(fleet)
+    assert strict.status_[13] == "gaps"
     alone = gc.HierarchicalClustering(4).fit(fleet.dropna())
-    assert np.array_equal(model.labels_[model.labels_ >= 0], alone.labels_)
-    assert np.array_equal(model.linkage_, gc.linkage(fleet.dropna(), alpha=model.alpha_))
+    assert np.array_equal(strict.labels_[fleet.notna().all(axis=1)], alone.labels_)
 
 
 def test_automatic_alpha_balances_the_medians():
@@ -64,8 +68,10 @@ def test_automatic_alpha_balances_the_medians():
 
 def test_the_default_partition_ignores_unit_and_row_order():
     fleet = gc.datasets.load_example()
+    fleet = fleet.mask(np.random.default_rng(0).random(fleet.shape) < 0.05)
     model = gc.HierarchicalClustering().fit(fleet)
-    assert fleet.mean(axis=1).groupby(model.labels_).mean().is_monotonic_increasing
+    assert model.profiles()["mean"].is_monotonic_increasing
+    assert clone(model).fit(fleet[::-1]).filled()[::-1].equals(model.filled())
     for factor in (1e3, 1e-3, 1e-9):
         assert np.array_equal(clone(model).fit_predict(fleet[::-1] * factor)[::-1], model.labels_)
     assert clone(model).fit(fleet[::-1]).alpha_ == model.alpha_
@@ -84,7 +90,7 @@ def test_bad_fleets():
     for bad, message in (
         (fleet.set_axis(list("ABCB")), "duplicate meter id 'B'"),
         (fleet.assign(feb=[1, 2, np.inf, 4]), "meter 'C' has inf in column 'feb'"),
-        (fleet.assign(mar=np.nan), "every meter has a gap.*column 'mar'"),
+        (fleet.mask(np.eye(4, 3) + np.eye(4, 3, -3) > 0), "4 left out for lacking.*min_coverage="),
     ):
         with pytest.raises(ValueError, match=message):
             gc.HierarchicalClustering(2).fit(bad)
@@ -93,3 +99,8 @@ def test_bad_fleets():
 def test_pickles():
     model = gc.HierarchicalClustering(2).fit(COPIES)
     assert pickle.loads(pickle.dumps(model)).labels_.tolist() == [0, 0, 0, 1, 1]
+
+
+@parametrize_with_checks([gc.HierarchicalClustering(3)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)

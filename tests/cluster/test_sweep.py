@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpuclust as gc
-from gpuclust.cluster.complete import budget, chain, compare, edges, finish, screen, settle, sweep
-from gpuclust.distance import bounds, tiling
+from gpuclust.cluster.complete import budget, chain, compare, edges, finish, settle, sweep
+from gpuclust.distance import bounds, screen, tiling
 
 from .. import naive
 from ..support import merges_of, readings, real_fleet, run_python

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...distance.metrics import Metric
 from ...distance.prepare import prepared_bytes
+from ...distance.screen import block_size
 from ...memory import require
-from .screen import block_size
 
 METER_WORDS = 50  # floats or indices a meter: its sketch, orders, merges, and copies of those
 EDGE_WORDS = 7  # three in the store, two in the adjacency lists, the rest on its way there

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...backend.protocol import Array, Backend, Edges, Formula, Series, areas
+from ...distance.screen import Screen
 from ...distance.space import Space
 from ...distance.tiling import job_cuts
 from ...threads import spans
 from .clusters import Clusters
 from .compare import PROBE, deeper_edges
-from .screen import Screen
 
 JOBS_IN_WAVE = 16  # for each worker
 FILTER_BATCH = 1 << 20

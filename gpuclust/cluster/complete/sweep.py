@@ -10,6 +10,7 @@ import numpy as np
 
 from ...backend.protocol import Edges
 from ...distance.bounds import Sketch, sketch
+from ...distance.screen import Screen, spatial_order
 from ...distance.space import Space
 from ...progress import Reporter
 from .budget import Plan
@@ -20,7 +21,6 @@ from .edges import Search, find_edges, join
 from .finish import dense_merges
 from .height import HeightSample
 from .plateau import plateau_merges
-from .screen import Screen, spatial_order
 from .settle import settled_merges
 
 ROUNDS_SHARE = 0.8  # of a typical run

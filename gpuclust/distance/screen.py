@@ -7,10 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ...backend.protocol import Array, areas
-from ...compiling import compiled
-from ...distance.bounds import Sketch
-from ...threads import spans
+from ..backend.protocol import Array, areas
+from ..compiling import compiled
+from ..threads import spans
+from .bounds import Sketch
 
 BLOCK = 32  # clusters in a box
 MAX_BLOCKS = 1 << 14  # larger fleets get larger blocks, which keeps the host's work linear
@@ -74,8 +74,9 @@ def _runs(
 class Screen:
     """The boxes around blocks of consecutive clusters' leaders."""
 
-    def __init__(self, sketch: Sketch, leaders: Array) -> None:
-        self._sketch, self._n_clusters, self.size = sketch, len(leaders), block_size(len(leaders))
+    def __init__(self, sketch: Sketch, leaders: Array, size: int | None = None) -> None:
+        self._sketch, self._n_clusters = sketch, len(leaders)
+        self.size = size or block_size(len(leaders))
         points, starts = sketch.points.take(leaders, axis=0), np.arange(0, len(leaders), self.size)
         low, high = (
             f.reduceat(points, starts).astype(np.float64) for f in (np.minimum, np.maximum)

@@ -1,0 +1,66 @@
+"""``gpuclust assign``."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from .export import Export, print_reading, reads_export
+from .output import Backend, Memory, first_ids, prepare_folder, print_statuses
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _in_unit(fleet: pd.DataFrame, name: str | None) -> pd.DataFrame:
+    """Convert to the model's unit, where both exports name theirs."""
+    from ..fleet.export.words import unit_in
+
+    own, wanted = unit_in(fleet.attrs["unit"] or ""), unit_in(name or "")
+    if own is None or wanted is None or own == wanted:
+        return fleet
+    if own.is_power != wanted.is_power:
+        raise ValueError(f"the new readings are in {own.name}, but the model's are in {name}")
+    fleet.attrs["summary"].append(f"Converted to {name}, the model's unit.")
+    return fleet * (own.size / wanted.size)
+
+
+@reads_export
+def assign(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A model.npz from gpuclust cluster.")],
+    export: Export,
+    out: Annotated[Path, Option(metavar="DIR", help="Folder for labels.csv.")],
+    memory: Memory = None,
+    backend: Backend = None,
+) -> None:
+    """Give new meters the cluster of the nearest meter in a model, and say how near that is.
+
+    FILE is resampled as the model's own export was.
+    """
+    from ..cluster.model_file import read_model
+    from ..files import replacing
+    from ..fleet.readings import as_readings
+    from ..fleet.write import write_csv
+    from .bar import spinner
+
+    fitted = read_model(model).running(memory, backend)
+    if (out / "model.npz").exists():
+        raise ValueError(f"{out} holds a model's own labels.csv. Choose another --out.")
+    prepare_folder(out, ["labels.csv"], export.path)
+    fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
+    with spinner("Assigning"):
+        labels = fitted.assign(as_readings(fleet))
+    with replacing(out / "labels.csv") as file:
+        write_csv(labels, file)
+    print_reading(fleet)
+    print_statuses(labels)
+    print("\n  cluster     meters")
+    for number, size in (
+        labels["cluster"][labels["cluster"] >= 0].value_counts().sort_index().items()
+    ):
+        print(f"{number:>9} {size:>10,}")
+    if len(unusual := labels[labels["unusual"]].sort_values("distance", ascending=False).index):
+        print(f"\nFar from every meter in the model: {len(unusual):,} ({first_ids(unusual)})")
+    print(f"\nWrote {out / 'labels.csv'}")

@@ -1,0 +1,44 @@
+"""Setting high users aside, as in section 5 of the RDPC paper.
+
+The paper splits the fleet in two, keeps the side of lower usage, and repeats. A branch of the tree
+is the tree of its own members, so walking down one tree does the same.
+"""
+
+from __future__ import annotations
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from ..backend.protocol import Array
+from .tree import branch
+
+DEFAULT_SHARE = 0.15  # the paper has no rule for stopping; it set 13% aside
+
+
+def peel_share(peel: Any) -> float:
+    """Check a `peel=` argument, and return the largest share of meters to set aside."""
+    if isinstance(peel, bool | np.bool_):
+        return DEFAULT_SHARE * bool(peel)
+    if not isinstance(peel, numbers.Real) or not 0 <= float(peel) < 1:
+        raise ValueError(f"peel= must be a share of the meters from 0 to under 1, not {peel!r}")
+    return float(peel)
+
+
+def regular_branch(tree: Array, usage: Array, share: float, n_least: int) -> tuple[Array, Array]:
+    """Return the meters that stay, at least `n_least`, and their tree."""
+    n_meters, node = len(usage), 2 * len(tree)
+    if share == 0:
+        return branch(tree, node)
+    children, totals = tree[:, :2].astype(np.intp), usage.tolist()
+    for first, second in zip(*children.T.tolist()):
+        totals.append(totals[first] + totals[second])
+    sizes = np.concatenate([np.ones(n_meters), tree[:, 3]])
+    least = max(n_meters * (1 - share) - 1e-9, n_least)
+    while node >= n_meters and tree[node - n_meters, 2] > 0:
+        lower = min(children[node - n_meters], key=lambda child: totals[child] / sizes[child])
+        if sizes[lower] < least:
+            break
+        node = int(lower)
+    return branch(tree, node)

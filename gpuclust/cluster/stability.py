@@ -1,0 +1,52 @@
+"""How far a partition survives leaving some meters out."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend.protocol import Array
+
+N_FITS, SHARE = 6, 0.8
+
+
+class Stability(NamedTuple):
+    """The adjusted Rand index between fits on random 80% of `n_sampled` meters.
+
+    1 means the same groups every time, and 0 no more agreement than chance.
+    """
+
+    mean: float
+    lowest: float
+    highest: float
+    n_sampled: int
+
+
+def adjusted_rand_index(first: Array, second: Array) -> float:
+    """Compare two labellings. scikit-learn's takes longer to import than a small fleet to fit."""
+
+    def pairs(labels: Array) -> float:
+        counts = np.unique(labels, return_counts=True)[1].astype(np.float64)
+        return float(counts @ (counts - 1)) / 2
+
+    both, a, b = pairs(first * (second.max() + 1) + second), pairs(first), pairs(second)
+    expected = a * b / max(pairs(np.zeros_like(first)), 1)
+    room = (a + b) / 2 - expected
+    return (both - expected) / room if room > 0 else 1.0
+
+
+def measure_stability(sample: Array, refit: Callable[[Array], Array]) -> Stability:
+    """`refit(meters)` returns their labels. Each two fits are compared on the meters they share."""
+    rng, labels = np.random.default_rng(0), np.full((N_FITS, len(sample)), -1)
+    for fit in labels:
+        chosen = np.sort(rng.permutation(len(sample))[: int(np.ceil(SHARE * len(sample)))])
+        fit[chosen] = refit(sample[chosen])
+    scores = [
+        adjusted_rand_index(first[shared], second[shared])
+        for first, second in itertools.combinations(labels, 2)
+        for shared in [(first >= 0) & (second >= 0)]
+    ]
+    return Stability(float(np.mean(scores)), min(scores), max(scores), len(sample))

@@ -1,0 +1,126 @@
+"""report.html for a fitted hierarchy."""
+
+from __future__ import annotations
+
+import calendar
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..cluster.admission import FILLED, STATUSES, ZERO
+from ..cluster.hierarchy import Hierarchy
+from ..cluster.profiles import by_slot, varying_slots
+from ..files import replacing
+from . import cluster_figures as figures
+from .page import figure_text, render, svg
+from .views import views
+
+IDS_SHOWN = 300
+MAX_CARDS, MAX_ROWS = 24, 500
+HEADINGS = {"sd": "Deviation", "correlation_mean": "Mean correlation", "max": "Highest"}
+HEADINGS |= {"correlation_sd": "Correlation's deviation", "min": "Lowest"}
+
+
+def _cell(column: str, value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if column.endswith("_month"):
+        return calendar.month_abbr[value]
+    if column in ("meters", "steps"):
+        return f"{value:,}"
+    if column == "change":
+        return f"{value:+.0%}"
+    if column.startswith("correlation"):
+        return f"{value:.2f}"
+    return figure_text(value) if isinstance(value, float) else str(value)
+
+
+def _table(table: pd.DataFrame) -> dict[str, Any]:
+    table = table.reset_index()[:MAX_ROWS]
+    names = list(map(str, table.columns))
+    return {
+        "headings": [HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in names],
+        "rows": [list(map(_cell, names, row)) for row in table.itertuples(index=False)],
+    }
+
+
+def _slot_tables(model: Hierarchy) -> dict[str, Any]:
+    axis, tables = model.fleet.axis, {}
+    for by in varying_slots(axis):
+        table = by_slot(model.means.iloc[:, :MAX_CARDS], axis, by)
+        if by == "month":
+            table = table.rename(columns=lambda month: calendar.month_abbr[month])
+        if by == "time" and table.shape[1] > 24:
+            table = table.T.groupby(table.columns.str[:2] + ":00").mean().T
+        tables[{"time": "hour of the day"}.get(by, by)] = _table(table)
+    return tables
+
+
+def overview(model: Hierarchy) -> pd.DataFrame:
+    """Return a row for each cluster: its size, mean reading, shares and description."""
+    table = model.profiles.groupby(level="cluster")[["meters", "description"]].first()
+    table["mean"] = model.means.mean()
+    usage = table["mean"] * table["meters"]
+    table["share"] = table["meters"] / table["meters"].sum()
+    table["usage_share"] = usage / usage.sum() if (usage >= 0).all() and usage.any() else np.nan
+    return table
+
+
+def _statuses(model: Hierarchy) -> list[dict[str, Any]]:
+    fleet, found = model.fleet, []
+    for code, (name, meaning) in enumerate(STATUSES.items()):
+        if len(ids := fleet.ids[fleet.statuses == code]):
+            shown = [str(id_)[:100] for id_ in ids[: IDS_SHOWN * (code > FILLED)]]
+            found.append({"name": name, "meaning": meaning, "count": len(ids), "ids": shown})
+    return found
+
+
+def report_page(model: Hierarchy) -> str:
+    """Return the page."""
+    table, fleet, k = overview(model), model.fleet, model.choice[0]
+    plots = {
+        number: [
+            svg(
+                functools.partial(figures.cluster, model, number, view=name),
+                f"Cluster {number}: {view.title or 'all steps'}",
+                2.3,
+            )
+            for name, view in views(fleet).items()
+        ]
+        for number in table["meters"].nlargest(MAX_CARDS).sort_index().index
+    }
+    n_regular = len(model.regular[0])
+    unused = np.setdiff1d(np.arange(len(fleet.rules.axis.names)), fleet.rules.used)
+    return render(
+        "clusters.html",
+        model=model,
+        k=k,
+        clusters=table.reset_index().to_dict("records")[:MAX_ROWS],
+        plots=plots,
+        n_meters=len(fleet.ids),
+        n_left_out=int((fleet.statuses >= ZERO).sum()),
+        n_peeled=len(model.usage) - n_regular,
+        largest=table["meters"].max() / len(model.usage),
+        statuses=_statuses(model),
+        unused=[fleet.rules.axis.names[step] for step in unused],
+        elbow=svg(functools.partial(figures.elbow, model), "The elbow curve"),
+        silhouettes=svg(functools.partial(figures.silhouettes, model), "The silhouette by k"),
+        dendrogram=svg(functools.partial(figures.dendrogram, model), "The top of the tree"),
+        silhouette=model.scores.silhouettes[k - 1] if 1 < k <= len(model.scores.within) else None,
+        yearly=_table(
+            model.profiles.drop(columns=["description", "trend"]).dropna(axis=1, how="all")
+        ),
+        slots=_slot_tables(model),
+        weights=model.settings.weights if isinstance(model.settings.weights, str) else "as given",
+    )
+
+
+def write_report(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write the command's report.html for a fitted `HierarchicalClustering`."""
+    page = report_page(figures.hierarchy_of(model))
+    with replacing(Path(path)) as file:
+        file.write(page.encode())

@@ -1,0 +1,57 @@
+"""Ways to show a long series in a few hundred points: over its span, or as its mean day."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backend.protocol import Array
+from ..cluster.admission import Admitted
+from ..cluster.profiles import slot_name
+from ..fleet.steps import DAY
+
+MAX_POINTS = 400
+
+
+class View(NamedTuple):
+    """Each step counts towards one point. `names` has a label for each point."""
+
+    title: str
+    points: Array
+    names: list[str]
+
+    def of(self, readings: Array) -> Array:
+        """Return each meter's mean at each point."""
+        order = np.argsort(self.points, kind="stable")
+        starts = np.searchsorted(self.points[order], np.arange(len(self.names)))
+        return np.add.reduceat(readings[:, order], starts, axis=1) / np.bincount(self.points)
+
+    def ticks(self) -> range:
+        """Return as many evenly spaced points as have room for their labels."""
+        n_points, room = len(self.names), min(max(44 // (max(map(len, self.names)) + 2), 1), 7)
+        strides = (n for n in (1, 2, 3, 4, 6, 7, 12, 14, 24, 48, 96) if n_points <= n * room)
+        return range(0, n_points, next(strides, -(-n_points // room)))
+
+
+def _view(title: str, keys: Array, names: list[str]) -> View:
+    _, firsts, points = np.unique(keys, return_index=True, return_inverse=True)
+    width = -(-len(firsts) // MAX_POINTS)
+    return View(title, points // width, [names[k][:16] for k in firsts[::width]])
+
+
+def views(fleet: Admitted) -> dict[str, View]:
+    """Return "span", and "day" too where the steps are shorter than one and there are several."""
+    axis, steps, cycles = fleet.axis, fleet.rules.used, fleet.rules.gaps.cycles
+    calendar, found = axis.calendar, {}
+    if "clock" in calendar and calendar["clock"].duplicated().any():
+        clocks = calendar["clock"].to_numpy()
+        found["day"] = _view("Mean day", clocks, [str(slot_name("time", c)) for c in clocks])
+    elif calendar.columns.empty and cycles and cycles[0] >= 24:
+        phases = steps % cycles[0]
+        found["day"] = _view(f"Mean cycle of {cycles[0]} steps", phases, list(map(str, phases)))
+        return found | {"span": _view("Mean of each cycle", steps // cycles[0], axis.names)}
+    if "day" in found and axis.wall is not None and len(steps) > MAX_POINTS:
+        dates = [name[:10] for name in axis.names]
+        return found | {"span": _view("Mean of each day", axis.wall // DAY, dates)}
+    return found | {"span": _view("", steps, axis.names)}

@@ -18,32 +18,43 @@ if TYPE_CHECKING:
     from .fleet.read import read_fleet
     from .memory import BudgetError
     from .report.clusters import write_report
+    from .tricluster.cube import demand_cube, fleet_cube
+    from .tricluster.estimator import TriGen
+    from .tricluster.scores import tricluster_scores
 
 __all__ = [
     "BudgetError",
     "HierarchicalClustering",
+    "TriGen",
     "backend_info",
     "cdist",
     "cut_tree",
     "datasets",
+    "demand_cube",
+    "fleet_cube",
     "linkage",
     "load",
     "pdist",
     "plot",
     "read_fleet",
+    "tricluster_scores",
     "write_report",
 ]
 
 _HOMES = {
     "BudgetError": ".memory",
     "HierarchicalClustering": ".cluster.estimator",
+    "TriGen": ".tricluster.estimator",
     "backend_info": ".backend",
     "cdist": ".distance.pairwise",
     "cut_tree": ".cluster.tree",
+    "demand_cube": ".tricluster.cube",
+    "fleet_cube": ".tricluster.cube",
     "linkage": ".cluster.linkage",
     "load": ".cluster.estimator",
     "pdist": ".distance.pairwise",
     "read_fleet": ".fleet.read",
+    "tricluster_scores": ".tricluster.scores",
     "write_report": ".report.clusters",
 }
 

@@ -1,4 +1,4 @@
-"""The frame of every saved model: plain arrays and a JSON header in an ``.npz``. It runs no code."""
+"""The frame of every saved model: plain arrays and a JSON header in an ``.npz``. No code runs."""
 
 from __future__ import annotations
 

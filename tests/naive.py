@@ -92,3 +92,45 @@ def check_sampled_merges(X, tree, rng, count, alpha=0.2, largest=2000):
 def _by_size(tree, largest):
     sizes = tree[tree[:, 3] <= largest, 3]
     return sizes / sizes.sum()
+
+
+def _angle(slopes):
+    return np.arctan(slopes) + 2 * np.pi * (slopes < 0)
+
+
+def _view(curves, each_step):
+    """Mean gap between the angles of curves (the last axis) in one row or column of a grid."""
+    m = curves.shape[2]
+    weights = np.arange(m - 1, 0, -2)
+    ends = (curves[..., ::-1] - curves)[..., : len(weights)]
+    slopes = (ends * weights).sum(axis=2, keepdims=True) * 6 / (m * (m * m - 1))
+    angles = _angle(np.diff(curves) if each_step else slopes)
+    gaps = [
+        np.abs(grid[first] - grid[first + 1 :]).ravel()
+        for grid in (angles, angles.swapaxes(0, 1))
+        for first in range(len(grid))
+    ]
+    return np.concatenate(gaps).mean()
+
+
+def _mean_correlation(profiles):
+    varying = profiles[np.ptp(profiles, axis=1) > 0]
+    pairs = (
+        np.abs(np.corrcoef(varying))[np.triu_indices(len(varying), 1)] if len(varying) > 1 else []
+    )
+    return np.sum(pairs) / (len(profiles) * (len(profiles) - 1) / 2)
+
+
+def tricluster_scores(block):
+    from scipy.stats import rankdata
+
+    residues, profiles = block, block.reshape(-1, block.shape[2])
+    for axis in range(3):
+        residues = residues - residues.mean(axis=axis, keepdims=True)
+    scores = {"msr3d": (residues**2).mean()}
+    for name in ("lsl", "msl"):
+        views = (_view(curves, name == "msl") for curves in (block.transpose(1, 2, 0), block))
+        scores[name] = (2 * next(views) + next(views)) / 3
+    scores["grq"] = 1 - scores["msl"] / (2 * np.pi)
+    scores["peq"], scores["spq"] = map(_mean_correlation, (profiles, rankdata(profiles, axis=1)))
+    return scores | {"triq": 0.8 * scores["grq"] + 0.1 * scores["peq"] + 0.1 * scores["spq"]}

@@ -127,6 +127,47 @@ def areas(rectangles: Array) -> Array:
     return np.multiply(*sides(rectangles), dtype=np.int64)
 
 
+class Term(IntEnum):
+    """The columns of `Backend.tricluster_terms`. Back ends agree on them to rounding, not bits."""
+
+    MSR3D = 0
+    LSL = 1
+    MSL = 2
+    PEQ = 3
+    SPQ = 4
+
+
+class Population(NamedTuple):
+    """Triclusters, as two C-ordered host arrays of int32 with a row for each.
+
+    `sizes` counts instances, attributes and layers. The ascending indices on axis d stand in
+    `members` from column ``offsets[d]``. If the instances have one column, it starts an interval.
+    """
+
+    sizes: Array
+    members: Array
+    offsets: tuple[int, int, int]
+
+    @property
+    def is_contiguous(self) -> bool:
+        """Whether the instances are intervals."""
+        return self.offsets[1] == 1
+
+    def take(self, rows: Any) -> Population:
+        """Return some of the triclusters."""
+        return Population(self.sizes[rows], self.members[rows], self.offsets)
+
+    def indices(self, row: int) -> tuple[Array, Array, Array]:
+        """Return one tricluster's instances, attributes and layers."""
+        own = self.members[row].astype(np.intp)
+        first, second, third = (own[a : a + n] for a, n in zip(self.offsets, self.sizes[row]))
+        return (
+            own[0] + np.arange(self.sizes[row, 0]) if self.is_contiguous else first,
+            second,
+            third,
+        )
+
+
 @dataclass(frozen=True)
 class BackendInfo:
     """Which back end runs the kernels ("cuda" or "cpu"), on what, and why."""
@@ -191,4 +232,11 @@ class Backend(Protocol):
         """Return each rectangle's largest distance, or its entry in `floors` if that is larger.
 
         Where the answer is above `limit`, any lower bound of it above `limit` may stand in.
+        """
+
+    def tricluster_terms(self, cube: DeviceArray, population: Population, wanted: int) -> Array:
+        """Return a float64 row of `Term`s for each tricluster; 0 unless bit ``1 << term`` is set.
+
+        `cube` is C-ordered, of shape (attributes, layers, instances), and the triclusters hold no
+        NaN. PEQ and SPQ come together.
         """

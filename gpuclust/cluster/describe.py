@@ -37,7 +37,8 @@ def _shape(series: pd.DataFrame, fleet: Admitted) -> Iterator[str]:
     if "month" in known and known["month"].nunique() >= 6:
         months = by_slot(series, axis, "month").iloc[0]
         if months.max() > SEASONAL:
-            yield f"{calendar.month_name[months.index[months.argmax()]]} peak ({months.max():.1f}x its mean)"
+            month = months.index[int(months.argmax())]
+            yield f"{calendar.month_name[month]} peak ({months.max():.1f}x its mean)"
         else:
             yield "steady through the year"
     if "clock" in known:
@@ -53,7 +54,7 @@ def _shape(series: pd.DataFrame, fleet: Admitted) -> Iterator[str]:
         values, cycles = series.iloc[:, 0], fleet.rules.gaps.cycles
         if cycles:
             values = values.groupby(fleet.rules.used % cycles[0]).mean()
-        peak = values.index[values.argmax()]
+        peak = values.index[int(values.argmax())]
         where = f"step {peak} of each {cycles[0]}" if cycles else f"step {axis.names[peak]}"
         yield f"peak at {where}" if values.max() > DAILY else "steady"
 

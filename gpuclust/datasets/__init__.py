@@ -1,22 +1,34 @@
-"""The London example, and a generator of fleets of any size."""
+"""The London and France examples, and generators of fleets and cubes."""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .planted import make_triclusters
 from .synthetic import make_fleet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["EXAMPLE_CREDIT", "EXAMPLE_PATH", "load_example", "make_fleet"]
+__all__ = [
+    "EXAMPLE_CREDIT",
+    "EXAMPLE_PATH",
+    "FRANCE_CREDIT",
+    "FRANCE_PATH",
+    "load_example",
+    "load_france",
+    "make_fleet",
+    "make_triclusters",
+]
 
 EXAMPLE_PATH = Path(__file__).with_name("london_monthly.csv.gz")
 EXAMPLE_CREDIT = (
     "Contains data from UK Power Networks, Low Carbon London project (London Datastore); "
     "aggregated and sampled."
 )
+FRANCE_PATH = Path(__file__).with_name("france.csv.gz")
+FRANCE_CREDIT = "Contains data from RTE, éCO2mix."
 
 
 def load_example() -> pd.DataFrame:
@@ -30,3 +42,16 @@ def load_example() -> pd.DataFrame:
     from ..fleet.read import read_fleet
 
     return read_fleet(EXAMPLE_PATH)
+
+
+def load_france() -> pd.Series:
+    """Return France's half-hourly demand in MW, 2012 to 2020; see `FRANCE_CREDIT`.
+
+    Examples
+    --------
+    >>> len(load_france())
+    157824
+    """
+    from ..fleet.read import read_fleet
+
+    return read_fleet(FRANCE_PATH).iloc[0].rename("MW")

@@ -34,6 +34,8 @@ FAMILIES = [
     ("reduce", "near<float>"),
     ("reduce", "farthest<float>"),
     ("reduce", "farthest<double>"),
+    ("tricluster", "tricluster_terms<float>"),
+    ("tricluster", "tricluster_terms<double>"),
 ]
 LENGTHS = [tile(steps) for steps in (12, 24, 48, 53, 96, 168, 250, 336, 672, 1280, 35040)]
 LENGTHS += [tile(36, p=1), tile(200, "euclidean"), tile(36, p=0.5)]

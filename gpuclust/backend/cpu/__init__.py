@@ -12,6 +12,7 @@ from ...threads import map_threads, n_threads, spans
 from ..protocol import Array, BackendInfo, Formula, Series, Tile
 from .simd import CPU_NAME, VECTOR_BYTES
 from .tile import distances, farthest, near
+from .tricluster import tricluster_terms
 
 JOB_ROWS = 512
 JOB_STEPS = 1 << 22, 1 << 27  # pair-steps in a job: worth a thread, yet short enough for Ctrl-C
@@ -41,6 +42,7 @@ class CpuBackend:
     buffer_bytes = 0
     near = staticmethod(near)
     farthest = staticmethod(farthest)
+    tricluster_terms = staticmethod(tricluster_terms)
 
     def __init__(self, reason: str) -> None:
         device = f"{CPU_NAME}, {n_threads()} threads, {8 * VECTOR_BYTES}-bit vectors"

@@ -292,6 +292,9 @@ def _define_operator(symbol: Callable[..., Any], operation: Any) -> None:
 _define_operator(operator.add, _elementwise(ir.IRBuilder.fadd))
 _define_operator(operator.sub, _elementwise(ir.IRBuilder.fsub))
 _define_operator(operator.mul, _elementwise(ir.IRBuilder.fmul))
+_define_operator(operator.truediv, _elementwise(ir.IRBuilder.fdiv))
+# if_less(a, b, x, y) is x where a < b, and else y.
+if_less = _elementwise(lambda b, p, q, x, y: b.select(b.fcmp_ordered("<", p, q), x, y))
 
 
 # Lanes picked by value

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..protocol import Array, BackendInfo, DeviceArray, Edges, Formula, Series, Tile
+from ..protocol import Array, BackendInfo, DeviceArray, Edges, Formula, Population, Series, Tile
 from .known_cases import check_kernels
 from .reduce import farthest, near
 from .tile import distances
+from .tricluster import tricluster_terms
 
 
 class CudaBackend:
@@ -65,3 +66,6 @@ class CudaBackend:
     ) -> Array:
         largest = farthest(self.xp, self.buffer_bytes, formula, rows, columns, rectangles)
         return np.maximum(largest, floors)
+
+    def tricluster_terms(self, cube: DeviceArray, population: Population, wanted: int) -> Array:
+        return tricluster_terms(self.xp, self.buffer_bytes, cube, population, wanted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..protocol import Array, Backend, Formula, Kind, Series, Tile
+from ..protocol import Array, Backend, Formula, Kind, Population, Series, Tile
 
 N_STEPS = 132
 
@@ -15,7 +15,7 @@ def _expect(family: str, found: Array, known: list[int]) -> None:
 
 
 def check_kernels(backend: Backend) -> None:
-    """Raise unless every family is right. All the numbers are whole, so nothing rounds."""
+    """Raise unless every family is right. The distances are whole numbers, so they do not round."""
     # The gaps between the two meters are 1, 2, ..., N_STEPS; their shapes' squares sum to 1.
     values, shapes = np.zeros((2, 2, N_STEPS), np.float32)
     values[1], shapes[1, 0] = np.arange(1, N_STEPS + 1), 1
@@ -30,3 +30,10 @@ def check_kernels(backend: Backend) -> None:
     _expect("near", np.ravel(backend.near(formula, series, square, known, 4)[0]), [0, 1, known])
     largest = backend.farthest(formula, series, series, square, np.zeros(1, np.float32), np.inf)
     _expect("farthest", largest, [known])
+    # A block small enough to score by hand: MSL and LSL are 2.9098, and PEQ and SPQ a half.
+    cube = backend.upload(np.array([[[1, 2], [2, 4]], [[4, 3], [3, 3]]], np.float32))
+    whole = Population(
+        np.full((1, 3), 2, np.int32), np.array([[0, 0, 1, 0, 1]], np.int32), (0, 1, 3)
+    )
+    terms = backend.tricluster_terms(cube, whole, 0b11111)[0]
+    _expect("tricluster_terms", np.rint(1000 * terms), [0, 2910, 2910, 500, 500])

@@ -1,0 +1,1 @@
+"""TriGen triclustering: scores, genetic operators and the search."""

@@ -29,7 +29,7 @@ def after_the_tree(model):
     write_csv(model.labels_table(), io.BytesIO())
     write_csv(model.profiles, io.BytesIO())
     write_model(model, io.BytesIO())
-    return len(report_page(model).encode())
+    return len(report_page(model, {}).encode())
 
 
 def run(known, new, memory):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from .distance.pairwise import cdist, pdist
     from .fleet.read import read_fleet
     from .memory import BudgetError
-    from .report.clusters import write_report
+    from .report.write import write_report
     from .tricluster.cube import demand_cube, fleet_cube
     from .tricluster.estimator import TriGen
     from .tricluster.scores import tricluster_scores
@@ -55,7 +55,7 @@ _HOMES = {
     "pdist": ".distance.pairwise",
     "read_fleet": ".fleet.read",
     "tricluster_scores": ".tricluster.scores",
-    "write_report": ".report.clusters",
+    "write_report": ".report.write",
 }
 
 

@@ -75,7 +75,7 @@ def test_an_interrupted_run_resumes(run, tmp_path, monkeypatch):
     fleet.to_parquet("in.parquet")
     seen = []
 
-    def describe(progress):
+    def describe(progress, noun):
         seen.append(progress.n_clusters)
         if (
             progress.n_clusters < 3000
@@ -133,7 +133,7 @@ def test_another_k_and_new_meters_from_a_saved_model(run, tmp_path):
     new, old = (pd.read_csv(f"{name}/labels.csv", index_col=0) for name in "db")
     assert status == 0 and "Far from every meter in the model: 1 (M3)" in out
     assert (new.cluster["M5"], new.nearest_meter["M5"]) == (old.cluster["M5"], "M5")
-    assert "holds a model's own" in run("assign b/model.npz new.csv --out b")[2]
+    assert "holds another command's" in run("assign b/model.npz new.csv --out b")[2]
     assert "lack '2024-01-01'" in run("assign b/model.npz new.csv --start 2024-01-08 --out e")[2]
     assert "only -k and --peel" in run("cluster a/model.npz --alpha 0.2 --out e")[2]
     assert "not a gpuclust model" in run("assign old.csv new.csv --out e")[2]
@@ -155,3 +155,17 @@ def test_the_output_folder_is_never_half_new(run, tmp_path, monkeypatch, n_renam
     monkeypatch.setattr(Path, "replace", interrupted)
     assert run("cluster in.csv --out .")[0] == 130
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_tricluster(run):
+    status, out, _ = run("tricluster example -n 2 --min-size 50x2x3 --max-size 50x2x3 --out t")
+    table, members = pd.read_csv("t/triclusters.csv"), pd.read_csv("t/members.csv")
+    assert (
+        status == 0 and "RTE" in out and table.description[1] in Path("t/report.html").read_text()
+    )
+    assert members.groupby(["tricluster", "axis"]).size().tolist() == [2, 50, 3] * 2
+    assert (
+        "--min-size for the years must be from 2 to 9"
+        in run("tricluster example --min-size 9x2x10 --out t")[2]
+    )
+    assert "another command's results" in run("cluster example --out t")[2]

@@ -13,6 +13,7 @@ from .cluster import cluster
 from .export import as_options
 from .info import info
 from .inspect import inspect
+from .tricluster import tricluster
 
 app = typer.Typer(
     help="Fast, exact clustering of smart-meter fleets.",
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(cluster)
 app.command()(assign)
+app.command()(tricluster)
 app.command()(inspect)
 app.command()(info)
 

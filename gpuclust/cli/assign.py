@@ -5,10 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
-from .export import Export, print_reading, reads_export
-from .output import Backend, Memory, first_ids, prepare_folder, print_statuses
+from .export import Export, print_source, reads_export
+from .output import Backend, Folder, Memory, first_ids, prepare_folder, print_statuses
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,17 +27,17 @@ def _in_unit(fleet: pd.DataFrame, name: str | None) -> pd.DataFrame:
     return fleet * (own.size / wanted.size)
 
 
-@reads_export
+@reads_export()
 def assign(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.npz from gpuclust cluster.")],
     export: Export,
-    out: Annotated[Path, Option(metavar="DIR", help="Folder for labels.csv.")],
+    out: Folder,
     memory: Memory = None,
     backend: Backend = None,
 ) -> None:
     """Give new meters the cluster of the nearest meter in a model, and say how near that is.
 
-    FILE is resampled as the model's own export was.
+    Writes labels.csv. FILE is resampled as the model's own export was.
     """
     from ..cluster.model_file import read_model
     from ..files import replacing
@@ -46,15 +46,13 @@ def assign(
     from .bar import spinner
 
     fitted = read_model(model).running(memory, backend)
-    if (out / "model.npz").exists():
-        raise ValueError(f"{out} holds a model's own labels.csv. Choose another --out.")
     prepare_folder(out, ["labels.csv"], export.path)
     fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
     with spinner("Assigning"):
         labels = fitted.assign(as_readings(fleet))
     with replacing(out / "labels.csv") as file:
         write_csv(labels, file)
-    print_reading(fleet)
+    print_source(export.source(fleet))
     print_statuses(labels)
     print("\n  cluster     meters")
     for number, size in (

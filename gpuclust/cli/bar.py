@@ -16,15 +16,15 @@ from ..progress import Progress
 LOG_INTERVAL = 30  # seconds between lines where there is no terminal
 
 
-def _describe(progress: Progress) -> str:
-    text = f"{progress.fraction:.0%}, {progress.n_clusters:,} clusters"
+def _describe(progress: Progress, noun: str) -> str:
+    text = f"{progress.fraction:.0%}, {progress.n_clusters:,} {noun}"
     if progress.seconds_left is None:
         return text
     return f"{text}, about {datetime.timedelta(seconds=round(progress.seconds_left))} left"
 
 
 @contextlib.contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[Progress], None]]:
+def progress_bar(title: str, noun: str = "clusters") -> Iterator[Callable[[Progress], None]]:
     """Yield a callback that draws a bar in a terminal, and writes an occasional line to a log."""
     console, last_line = Console(stderr=True), time.monotonic()
     columns = (
@@ -41,9 +41,9 @@ def progress_bar(title: str) -> Iterator[Callable[[Progress], None]]:
 
         def show(progress: Progress) -> None:
             nonlocal last_line
-            bar.update(task, completed=progress.fraction, description=_describe(progress))
+            bar.update(task, completed=progress.fraction, description=_describe(progress, noun))
             if not console.is_terminal and time.monotonic() - last_line > LOG_INTERVAL:
-                print(f"{title}: {_describe(progress)}", file=sys.stderr)
+                print(f"{title}: {_describe(progress, noun)}", file=sys.stderr)
                 last_line = time.monotonic()
 
         yield show

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from .export import CARRIED, Export, as_options, reads_export
-from .output import Backend, Memory, prepare_folder, print_statuses
+from .export import Export, print_source, reads_export
+from .output import Backend, Folder, Memory, prepare_folder, print_statuses, write_results
 
 if TYPE_CHECKING:
     from ..cluster.hierarchy import Hierarchy
@@ -30,7 +30,7 @@ def _print_summary(model: Hierarchy) -> None:
     from ..report.clusters import overview
     from ..report.page import figure_text
 
-    print(*model.source.get("summary", []), sep="\n")
+    print_source(model.source)
     print_statuses(model.labels_table())
     alpha, share, (k, reason) = model.tree.alpha, model.tree.correlation_share, model.choice
     if alpha is not None:
@@ -53,7 +53,6 @@ def _print_summary(model: Hierarchy) -> None:
 def _fit(export: Export, out: Path, given: dict[str, Any], **fitting: Any) -> Hierarchy:
     from ..cluster.hierarchy import fit_hierarchy
     from ..cluster.linkage import Settings
-    from ..datasets import EXAMPLE_CREDIT
     from ..fleet.readings import as_readings
     from .bar import progress_bar
 
@@ -63,18 +62,13 @@ def _fit(export: Export, out: Path, given: dict[str, Any], **fitting: Any) -> Hi
         given |= {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
         settings = Settings(progress=progress, **given)
         model = fit_hierarchy(as_readings(fleet), settings, **fitting)
-    source = {"summary": [*map(as_options, fleet.attrs["summary"])], "unit": fleet.attrs["unit"]}
-    source |= {name: export.options.get(name) for name in CARRIED}
-    if export.is_example:
-        source |= {"credit": EXAMPLE_CREDIT, "unit": "kWh"}
-        source["summary"] = [line for line in source["summary"] if not line.startswith("Unit:")]
-    return dataclasses.replace(model, source=source)
+    return dataclasses.replace(model, source=export.source(fleet))
 
 
-@reads_export
+@reads_export()
 def cluster(
     export: Export,
-    out: Annotated[Path, Option(metavar="DIR", help=f"Folder for {', '.join(OUTPUTS)}.")],
+    out: Folder,
     n_clusters: Annotated[
         str,
         Option("-k", "--clusters", metavar="K", help="Number of clusters, besides the high users."),
@@ -112,7 +106,7 @@ def cluster(
     memory: Memory = None,
     backend: Backend = None,
 ) -> None:
-    """Cluster meters, and write their labels, the clusters' profiles, a model and a report.
+    """Cluster meters, and write labels.csv, profiles.csv, model.npz and report.html.
 
     FILE may also be a model.npz, to try another -k or --peel without a refit.
 
@@ -121,10 +115,8 @@ def cluster(
     from ..cluster.admission import MIN_COVERAGE
     from ..cluster.model_file import read_model, write_model
     from ..cluster.peel import peel_share
-    from ..files import replace_together
     from ..fleet.write import write_csv
     from ..report.clusters import report_page
-    from .bar import spinner
 
     wanted = _or_auto(n_clusters, int, "-k", "a whole number")
     given = {"method": linkage, "metric": metric, "p": p, "weights": weights}
@@ -143,17 +135,11 @@ def cluster(
         share = model.peel if peel is None else peel_share(peel)
         model = dataclasses.replace(model, wanted=wanted, peel=share)
         prepare_folder(out, OUTPUTS, None)
-    with spinner("Writing the results"):
-        labels, profiles, saved, report = (out / name for name in OUTPUTS)
-        replace_together(
-            {
-                labels: lambda file: write_csv(model.labels_table(), file),
-                profiles: lambda file: write_csv(model.profiles, file),
-                saved: lambda file: write_model(model, file),
-                report: lambda file: file.write(report_page(model).encode()),
-            }
-        )
-    _print_summary(model)
-    print(f"\nWrote {', '.join(OUTPUTS)} in {out}. Open {report}")
-    if credit := model.source.get("credit"):
-        print(credit)
+    writers = (
+        lambda file: write_csv(model.labels_table(), file),
+        lambda file: write_csv(model.profiles, file),
+        lambda file: write_model(model, file),
+        lambda file: file.write(report_page(model, model.source).encode()),
+    )
+    with write_results(out, dict(zip(OUTPUTS, writers)), model.source):
+        _print_summary(model)

@@ -14,10 +14,8 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     import pandas as pd
 
-_FILE = (
-    "A meter export: CSV, NEM12, Parquet or Excel, a folder of them, or a pattern in quotes. "
-    "'example' is 1,200 London homes."
-)
+_FILE = "A meter export: CSV, NEM12, Parquet or Excel, a folder of them, or a pattern in quotes."
+_EXAMPLES = {"london": "a year of 1,200 London homes", "france": "nine years of French demand"}
 # The parameters of `read_fleet`: type, placeholder and help.
 _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "resample": (str, "STEP", "hourly, daily, weekly, monthly, mean-day or mean-week."),
@@ -39,13 +37,14 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "timezone": (str, "NAME", "Such as Europe/Paris."),
 }
 CARRIED = "resample", "coverage", "quantity"  # from a model's export to that of new meters
+Command = Callable[..., None]
 
 
 def as_options(text: str) -> str:
     """Respell the parameters that a library message names as the command's options."""
     text = text.replace("dayfirst=True", "--dayfirst").replace("dayfirst=False", "--monthfirst")
-    text = text.replace("min_coverage=", "--min-coverage")
-    names = "|".join([*_OPTIONS, "memory", "peel"])
+    text = re.sub(r"\b(min|max)_(coverage|size)=?", r"--\1-\2", text)
+    names = "|".join([*_OPTIONS, "memory", "peel", "by", "country", "window"])
     return re.sub(
         rf"(?<![\w'/=-])({names})=(['\d])?", lambda m: f"--{m[1]} {m[2] or ''}".rstrip(), text
     )
@@ -56,18 +55,21 @@ class Export(NamedTuple):
 
     file: Path
     options: dict[str, Any]
+    example: str
 
     @property
     def is_example(self) -> bool:
-        """Whether the shipped fleet is meant."""
+        """Whether the shipped example is meant."""
         return self.file == Path("example") and not self.file.is_file()
 
     @property
     def path(self) -> Path:
         """The file, folder or pattern to read."""
-        from ..datasets import EXAMPLE_PATH
+        from ..datasets import EXAMPLE_PATH, FRANCE_PATH
 
-        return EXAMPLE_PATH if self.is_example else self.file
+        if not self.is_example:
+            return self.file
+        return FRANCE_PATH if self.example == "france" else EXAMPLE_PATH
 
     def read(self) -> pd.DataFrame:
         """Return the fleet."""
@@ -82,21 +84,40 @@ class Export(NamedTuple):
         earlier = {name: source[name] for name in CARRIED if source.get(name) is not None}
         return self._replace(options=earlier | self.options).read()
 
+    def source(self, fleet: pd.DataFrame) -> dict[str, Any]:
+        """Return what summaries, reports and models say about the export."""
+        from ..datasets import EXAMPLE_CREDIT, FRANCE_CREDIT
 
-def print_reading(fleet: pd.DataFrame) -> None:
+        lines = [*map(as_options, fleet.attrs["summary"])]
+        source = {"summary": lines, "unit": fleet.attrs["unit"]}
+        source |= {name: self.options.get(name) for name in CARRIED}
+        if self.is_example and self.example == "france":
+            source["credit"] = FRANCE_CREDIT
+        elif self.is_example:  # its file does not name its unit
+            lines = [line for line in lines if not line.startswith("Unit:")]
+            source |= {"summary": lines, "unit": "kWh", "credit": EXAMPLE_CREDIT}
+        return source
+
+
+def print_source(source: dict[str, Any]) -> None:
     """Say how the export was read."""
-    print(*map(as_options, fleet.attrs["summary"]), sep="\n")
+    print(*source.get("summary", []), sep="\n")
 
 
-def reads_export(command: Callable[..., None]) -> Callable[..., None]:
+def reads_export(example: str = "london") -> Callable[[Command], Command]:
     """Replace a command's `export` parameter by FILE, and add the reading options."""
+    return functools.partial(_with_export, example=example)
 
+
+def _with_export(command: Command, example: str) -> Command:
     @functools.wraps(command)
     def run(export: Path, **given: Any) -> None:
         options = {name: value for name in _OPTIONS if (value := given.pop(name)) not in (None, [])}
-        command(export=Export(export, options), **given)
+        command(export=Export(export, options, example), **given)
 
-    file = Annotated[Path, Argument(metavar="FILE", help=_FILE)]
+    file = Annotated[
+        Path, Argument(metavar="FILE", help=f"{_FILE} 'example' is {_EXAMPLES[example]}.")
+    ]
     parameters = [
         parameter.replace(annotation=file) if name == "export" else parameter
         for name, parameter in inspect.signature(command, eval_str=True).parameters.items()

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from .export import Export, print_reading, reads_export
+from .export import Export, print_source, reads_export
 
 
-@reads_export
+@reads_export()
 def inspect(export: Export) -> None:
     """Say how an export is read: layout, meters, step, span, gaps, duplicates and channels."""
-    print_reading(export.read())
+    print_source(export.source(export.read()))

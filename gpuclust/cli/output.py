@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
 from typer import Option
 
@@ -12,7 +14,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 IDS_SHOWN = 3
+RESULTS = "labels.csv", "profiles.csv", "model.npz", "triclusters.csv", "members.csv", "rules.csv"
 
+Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Memory = Annotated[str | None, Option(help="Budget such as 4GB. Default: 80% of what is free.")]
 Backend = Annotated[str | None, Option(help="auto, cpu or cuda.")]
 
@@ -22,11 +26,32 @@ def prepare_folder(out: Path, names: list[str], source: Path | None) -> None:
     out.mkdir(parents=True, exist_ok=True)
     if source is not None and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
         raise ValueError(f"{out} is in the input folder, {source}. Choose another --out.")
+    others = [name for name in RESULTS if name not in names and (out / name).exists()]
+    if others and any((out / name).exists() for name in names):
+        raise ValueError(
+            f"{out} holds another command's results ({others[0]}). Choose another --out."
+        )
     for path in (out / name for name in names):
         if not os.access(out, os.W_OK) or path.is_dir():
             raise ValueError(f"cannot write {path}. Choose another --out.")
         if source is not None and path.exists() and source.exists() and path.samefile(source):
             raise ValueError(f"{path} is the input file. Choose another --out.")
+
+
+@contextlib.contextmanager
+def write_results(
+    out: Path, writers: Mapping[str, Callable[[BinaryIO], object]], source: dict[str, Any]
+) -> Iterator[None]:
+    """Write all the files or none, let the caller print its summary, and say where they are."""
+    from ..files import replace_together
+    from .bar import spinner
+
+    with spinner("Writing the results"):
+        replace_together({out / name: write for name, write in writers.items()})
+    yield
+    print(f"\nWrote {', '.join(writers)} in {out}")
+    if credit := source.get("credit"):
+        print(credit)
 
 
 def first_ids(ids: pd.Index) -> str:

@@ -7,28 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from ..backend.protocol import Array
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.tree import crown
-from .page import GREY, INK, axes_or_new, colour
+from .page import GREY, INK, axes_or_new, colour, fitted, label_y, spaced_ticks
 from .views import View, views
 
 BAND_READINGS = 1 << 21  # of a cluster, that give its median and band
 MAX_LEAVES = 40
-
-
-def hierarchy_of(model: Any) -> Hierarchy:
-    """Take a fitted estimator, or what it holds."""
-    return model if isinstance(model, Hierarchy) else model._fitted()
-
-
-def _label_y(ax: Axes, label: str) -> None:
-    ax.set_ylabel(label, parse_math=False)
-    ax.yaxis.set_major_locator(MaxNLocator(4))
-    if max(map(abs, ax.get_ylim())) >= 1e4:
-        ax.yaxis.set_major_formatter(EngFormatter(sep=""))
 
 
 def _curve(model: Hierarchy, values: Array, ax: Axes) -> None:
@@ -42,7 +30,7 @@ def _curve(model: Hierarchy, values: Array, ax: Axes) -> None:
 
 def elbow(model: Any, ax: Axes | None = None) -> Axes:
     """Plot the sum of distances within clusters against k, and ring the first three elbows."""
-    model, ax = hierarchy_of(model), axes_or_new(ax)
+    model, ax = fitted(model), axes_or_new(ax)
     within, elbows = model.scores.within, np.array(model.scores.elbows()[:3], int)
     shares = 100 * within / (within[0] or 1)
     _curve(model, shares, ax)
@@ -57,7 +45,7 @@ def elbow(model: Any, ax: Axes | None = None) -> Axes:
             label="elbows",
         )
     ax.set_ylim(0, 105)
-    _label_y(ax, "Distance within clusters, %")
+    label_y(ax, "Distance within clusters, %")
     if ax.get_legend_handles_labels()[0]:
         ax.legend(frameon=False, loc="upper right")
     return ax
@@ -65,16 +53,16 @@ def elbow(model: Any, ax: Axes | None = None) -> Axes:
 
 def silhouettes(model: Any, ax: Axes | None = None) -> Axes:
     """Plot the mean silhouette against k."""
-    model, ax = hierarchy_of(model), axes_or_new(ax)
+    model, ax = fitted(model), axes_or_new(ax)
     _curve(model, model.scores.silhouettes, ax)
     ax.set_ylim(np.nanmin([0, *model.scores.silhouettes]), 1)
-    _label_y(ax, "Mean silhouette")
+    label_y(ax, "Mean silhouette")
     return ax
 
 
 def dendrogram(model: Any, ax: Axes | None = None, n_leaves: int = 20) -> Axes:
     """Plot the top of the tree, without peeled meters. A leaf shows its number of meters."""
-    model, ax = hierarchy_of(model), axes_or_new(ax)
+    model, ax = fitted(model), axes_or_new(ax)
     (leaves, tree), k = model.regular, model.choice[0]
     n_leaves = min(max(n_leaves, min(k, MAX_LEAVES)), len(leaves))
     groups, top = crown(tree, n_leaves)
@@ -103,7 +91,7 @@ def dendrogram(model: Any, ax: Axes | None = None, n_leaves: int = 20) -> Axes:
     text = [f"{size:,}" if size < 10_000 else f"{size / 1000:.0f}k" for size in sizes]
     ax.set_xticks(range(n_leaves), text, rotation=90, fontsize=8 if n_leaves <= 24 else 6)
     ax.set(xlim=(-0.7, n_leaves - 0.3), ylim=(0, 1.05 * max(ys) or 1))
-    _label_y(ax, "Distance at which they join")
+    label_y(ax, "Distance at which they join")
     return ax
 
 
@@ -121,7 +109,7 @@ def cluster(model: Any, number: int, ax: Axes | None = None, view: str = "span")
 
     `view` is "span", or for steps shorter than a day also "day".
     """
-    model = hierarchy_of(model)
+    model = fitted(model)
     available, leaves = views(model.fleet), np.flatnonzero(model.leaf_labels == number)
     if len(leaves) == 0:
         raise ValueError(f"there is no cluster {number}")
@@ -133,9 +121,9 @@ def cluster(model: Any, number: int, ax: Axes | None = None, view: str = "span")
     ax.fill_between(xs, low, high, color=colour(number), alpha=0.18, linewidth=0)
     ax.plot(xs, _quantiles(model, everyone, shown)[1], color=GREY, linestyle="--", linewidth=1)
     ax.plot(xs, median, color=colour(number), linewidth=1.6, marker="o" * (len(xs) == 1))
-    ax.set_xticks(shown.ticks(), [shown.names[k] for k in shown.ticks()], parse_math=False)
+    spaced_ticks(ax, shown.names)
     ax.set_xlabel(shown.title)
     ax.margins(x=0.01)
     ax.set_ylim(bottom=min(ax.get_ylim()[0], 0) if low.min() < 0 else 0)
-    _label_y(ax, model.source.get("unit") or "Reading")
+    label_y(ax, model.source.get("unit") or "Reading")
     return ax

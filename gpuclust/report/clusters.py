@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import calendar
 import functools
-import os
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +12,6 @@ import pandas as pd
 from ..cluster.admission import FILLED, STATUSES, ZERO
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.profiles import by_slot, varying_slots
-from ..files import replacing
 from . import cluster_figures as figures
 from .page import figure_text, render, svg
 from .views import views
@@ -79,8 +76,8 @@ def _statuses(model: Hierarchy) -> list[dict[str, Any]]:
     return found
 
 
-def report_page(model: Hierarchy) -> str:
-    """Return the page."""
+def report_page(model: Hierarchy, source: dict[str, Any]) -> str:
+    """Return the page. `source` says how the fleet was read."""
     table, fleet, k = overview(model), model.fleet, model.choice[0]
     plots = {
         number: [
@@ -98,6 +95,7 @@ def report_page(model: Hierarchy) -> str:
     return render(
         "clusters.html",
         model=model,
+        source=source,
         k=k,
         clusters=table.reset_index().to_dict("records")[:MAX_ROWS],
         plots=plots,
@@ -117,10 +115,3 @@ def report_page(model: Hierarchy) -> str:
         slots=_slot_tables(model),
         weights=model.settings.weights if isinstance(model.settings.weights, str) else "as given",
     )
-
-
-def write_report(model: Any, path: str | os.PathLike[str]) -> None:
-    """Write the command's report.html for a fitted `HierarchicalClustering`."""
-    page = report_page(figures.hierarchy_of(model))
-    with replacing(Path(path)) as file:
-        file.write(page.encode())

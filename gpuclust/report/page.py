@@ -15,6 +15,7 @@ import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 INK, GREY = "#1f2933", "#7b8794"
 COLOURS = (
@@ -55,6 +56,30 @@ def axes_or_new(ax: Axes | None) -> Axes:
     from matplotlib import pyplot
 
     return pyplot.subplots(layout="constrained")[1]
+
+
+def fitted(model: Any) -> Any:
+    """Return what a fitted estimator holds. The commands pass that itself."""
+    return model._fitted() if hasattr(model, "_fitted") else model
+
+
+def label_y(ax: Axes, label: str) -> None:
+    """Label the y axis, with few ticks and short ones."""
+    ax.set_ylabel(label, parse_math=False)
+    ax.yaxis.set_major_locator(MaxNLocator(4))
+    if max(map(abs, ax.get_ylim())) >= 1e4:
+        ax.yaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def spaced_ticks(ax: Axes, names: list[str]) -> None:
+    """Name as many of the points 0, 1, 2, ... as there is room for."""
+    room = min(44 // (min(max(map(len, names)), 16) + 2), 7)
+    strides = (n for n in (1, 2, 3, 4, 6, 7, 12, 14, 24, 48, 96, 480) if len(names) <= n * room)
+    stride = next(strides, 0)
+    if not stride or stride > len(names) // 2 + 1:
+        stride = -(-len(names) // room)
+    ticks = range(0, len(names), stride)
+    ax.set_xticks(ticks, [names[k][:16] for k in ticks], parse_math=False)
 
 
 def figure_text(number: float) -> str:

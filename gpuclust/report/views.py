@@ -27,17 +27,11 @@ class View(NamedTuple):
         starts = np.searchsorted(self.points[order], np.arange(len(self.names)))
         return np.add.reduceat(readings[:, order], starts, axis=1) / np.bincount(self.points)
 
-    def ticks(self) -> range:
-        """Return as many evenly spaced points as have room for their labels."""
-        n_points, room = len(self.names), min(max(44 // (max(map(len, self.names)) + 2), 1), 7)
-        strides = (n for n in (1, 2, 3, 4, 6, 7, 12, 14, 24, 48, 96) if n_points <= n * room)
-        return range(0, n_points, next(strides, -(-n_points // room)))
-
 
 def _view(title: str, keys: Array, names: list[str]) -> View:
     _, firsts, points = np.unique(keys, return_index=True, return_inverse=True)
     width = -(-len(firsts) // MAX_POINTS)
-    return View(title, points // width, [names[k][:16] for k in firsts[::width]])
+    return View(title, points // width, [names[k] for k in firsts[::width]])
 
 
 def views(fleet: Admitted) -> dict[str, View]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from .search import Search
 from .taken import Taken
 
 N_RANDOM = 200
-MARGIN = 0.3  # of what the search gains on shuffled values, by which a result must beat it
+SMALL_CELLS, SMALL_REPEATS = 400, 4  # the best of small blocks varies most from shuffle to shuffle
+MARGIN = 0.4  # of the factor that the search gains on shuffled values, that a result must add
 RANDOM_PAIRS = 2e9  # of profiles, that the random triclusters of one size may cost
 
 
@@ -34,7 +35,7 @@ def _shuffled(values: Array, rng: np.random.Generator) -> Array:
     return shuffled
 
 
-def badness(scores: dict[str, Array], measure: str) -> Array:
+def badness(scores: dict[str, Any], measure: str) -> Any:
     """Return the measure, turned so that lower is better."""
     return 1 - scores[measure] if measure == "triq" else scores[measure]
 
@@ -43,7 +44,7 @@ class Luck:
     """Repeats a search on shuffled values, once for each size that is asked about."""
 
     def __init__(self, values: Array, search: Search, backend: Backend) -> None:
-        self._real, self._backend, self._shuffled = search, backend, _shuffled(values, search.rng)
+        self._real, self._backend, self._values = search, backend, values
         self._gaps = Taken(np.isnan(values), search.limits, False)
         self._known: dict[tuple[int, ...], Chance] = {}
 
@@ -59,13 +60,18 @@ class Luck:
         )
         count = int(np.clip(RANDOM_PAIRS / float(sizes[0] * sizes[1]) ** 2, 20, N_RANDOM))
         random = real.random_like(sizes, count, self._gaps)
-        null = Search(self._shuffled, limits, real.strategy, self._backend, real.rng)
         # Where complete blocks are rare, the result's own place stands in for those not found.
-        random, found = random if len(random.sizes) else result, null.find() or result
+        random, searches = random if len(random.sizes) else result, []
+        for _ in range(SMALL_REPEATS if sizes.prod() <= SMALL_CELLS else 1):
+            null = Search(
+                _shuffled(self._values, real.rng), limits, real.strategy, self._backend, real.rng
+            )
+            searches.append(null.scorer.scores(null.find() or result, wanted))
         triq = real.scorer.scores(random, wanted)["triq"]
-        lucky, usual = null.scorer.scores(found, wanted), null.scorer.scores(random, wanted)
+        lucky = min(searches, key=lambda scores: badness(scores, measure)[0])
+        usual = null.scorer.scores(random, wanted)
         best, mean = badness(lucky, measure)[0], badness(usual, measure).mean()
-        bar = best - MARGIN * min(mean - best, best)
+        bar = best * (best / mean) ** MARGIN if mean > 0 else 0.0
         return Chance(float(triq.mean()), float(triq.std()), float(lucky["triq"][0]), float(bar))
 
     def of(self, result: Population) -> Chance:

@@ -36,7 +36,7 @@ class TriGen(BaseEstimator):
         The values are divided by it, since angles depend on the unit. "auto" is the median step
         between instances, and the default for a `fleet_cube`. Otherwise the default is 1.
     population_size, n_generations, mutation_rate
-        For each tricluster.
+        For each tricluster. By default 1,000 and 40, or 8,000 and 60 if not contiguous.
     crossover : {"reference", "paper"}
         That of the authors' program, or of their paper's equations.
     random_state : int, optional
@@ -72,8 +72,8 @@ class TriGen(BaseEstimator):
         contiguous: bool = True,
         overlap: bool = False,
         slope_scale: float | str | None = None,
-        population_size: int = Strategy.population_size,
-        n_generations: int = Strategy.n_generations,
+        population_size: int | None = None,
+        n_generations: int | None = None,
         mutation_rate: float = Strategy.mutation_rate,
         crossover: str = Strategy.crossover,
         random_state: Any = None,
@@ -96,7 +96,7 @@ class TriGen(BaseEstimator):
         self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Search `X`: a `Cube`, or an array of shape (instances, attributes, layers) with NaN for gaps."""
+        """Search a cube, or an array of instances by attributes by layers. NaN marks a gap."""
         parameters = self.get_params(deep=False)
         strategy = Strategy(
             **{field.name: parameters.pop(field.name) for field in dataclasses.fields(Strategy)}

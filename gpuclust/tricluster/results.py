@@ -88,6 +88,8 @@ def _check(n_triclusters: Any, strategy: Strategy) -> None:
         ("population_size", strategy.population_size, 4),
         ("n_generations", strategy.n_generations, 0),
     ):
+        if count is None and name != "n_triclusters":
+            continue
         if not isinstance(count, numbers.Integral) or int(count) < least:
             raise ValueError(f"{name} must be a whole number of at least {least}, not {count!r}")
     if not isinstance(strategy.mutation_rate, numbers.Real) or not 0 <= strategy.mutation_rate <= 1:
@@ -112,7 +114,8 @@ def find_triclusters(
     check_lengths(cube.shape, cube.names)
     limits = make_limits(cube, min_size, max_size, contiguous)
     scale = resolve_scale(cube.slope_scale if slope_scale is None else slope_scale, cube.values)
-    values, triclusters = cube.values / scale, []
+    values = cube.values / scale
+    triclusters: list[Tricluster] = []
     search = Search(values, limits, strategy, chosen, np.random.default_rng(random_state))
     luck = Luck(values, search, chosen)
     while len(triclusters) < n_triclusters and (found := search.find()) is not None:
@@ -129,6 +132,7 @@ def find_triclusters(
     if not triclusters:
         raise ValueError(f"found no complete block of {size}. Fill the gaps, or lower min_size")
     if len(triclusters) < n_triclusters:
-        message = f"found {len(triclusters)} of {n_triclusters} triclusters, and no room for another of {size}"
+        count = f"{len(triclusters)} of {n_triclusters}"
+        message = f"found {count} triclusters, and no room for another of {size}"
         warnings.warn(message, stacklevel=3)
     return Results(cube, triclusters, n_triclusters, limits, strategy, scale, search.n_evaluations)

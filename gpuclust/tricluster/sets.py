@@ -15,7 +15,7 @@ from ..compiling import subroutine
 
 @subroutine
 def uniform(state: Array) -> float:
-    """Draw from [0, 1), by SplitMix64. Calling NumPy's generator would cost more than most moves."""
+    """Draw from [0, 1), by SplitMix64. NumPy's generator would cost more than most moves."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     word = (state[0] ^ state[0] >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ word >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)

@@ -87,7 +87,7 @@ class Taken:
             self._counts[np.ix_(*indices[1:])] += before[0, : self._counts.shape[2]]
 
     def barred(self, population: Population, rng: np.random.Generator | None = None) -> Array:
-        """Return each one's share of barred cells. With `rng`, first swap attributes to be rid of them."""
+        """Return each one's share of barred cells. With `rng`, swap attributes to shed them."""
         shares, state = (
             np.empty(len(population.sizes)),
             np.zeros(1, np.uint64) if rng is None else seeded(rng),

@@ -10,28 +10,24 @@ import numpy as np
 
 from ...compiling import inlined, subroutine
 from .lanes import lane_sum, mirrored
+from .pair_gaps import first_lanes, gaps_across, gaps_along
 from .simd import (
     advance,
     fma,
     if_less,
     lanes_of,
-    larger,
     like,
     load,
     magnitude,
-    smaller,
     splat,
-    spread,
     store,
     zeros,
 )
 
-FEW = 24  # rows whose pairs are cheaper to visit than to sort
-
 
 @functools.cache
 def atan_coefficients(dtype: np.dtype[Any]) -> tuple[Any, ...]:
-    """Fit atan(x) / x as a polynomial in x squared, for x up to tan(pi / 8); highest power first."""
+    """Fit atan(x) / x up to tan(pi / 8), as a polynomial in x squared; highest power first."""
     degree, end = 4 if dtype.itemsize == 4 else 11, math.tan(math.pi / 8) ** 2
     fit = np.polynomial.Chebyshev.interpolate(
         lambda z: np.arctan(z**0.5) / z**0.5, degree, [0, end]
@@ -56,106 +52,6 @@ def _angle(slopes: Any, coefficients: Any) -> Any:
         total = fma(total, square, splat(coefficient))
     angle = fma(total, x, if_less(size, low, zero, if_less(size, high, eighth, eighth + eighth)))
     return if_less(slopes, zero, splat(like(2 * math.pi, model)) - angle, angle)
-
-
-@inlined
-def _exchange(rows: Any, first: int, second: int) -> None:
-    low, high = load(advance(rows, first)), load(advance(rows, second))
-    store(smaller(low, high), advance(rows, first))
-    store(larger(low, high), advance(rows, second))
-
-
-@subroutine
-def _sorted_gaps(table: Any, count: int) -> float:
-    """Sort each lane by merge exchange. The gap after rank r lies between r * (count - r) pairs."""
-    lanes, top = lanes_of(table), 1
-    while 2 * top < count:
-        top *= 2
-    run = top
-    while run > 0:
-        reach, start, limit = run, 0, top
-        while True:
-            for first in range(start, count - reach, 2 * run):
-                for k in range(first, min(first + run, count - reach)):
-                    _exchange(table, k * lanes, (k + reach) * lanes)
-            if limit == run:
-                break
-            reach, start, limit = limit - run, run, limit // 2
-        run //= 2
-    total = zeros(table)
-    for rank in range(1, count):
-        gap = load(advance(table, rank * lanes)) - load(advance(table, (rank - 1) * lanes))
-        total = fma(gap, splat(like(float(rank * (count - rank)), table[0])), total)
-    return lane_sum(total)
-
-
-@inlined
-def _few_gaps(rows: Any, count: int, stride: int, total: Any) -> Any:
-    for first in range(count - 1):
-        own, part = load(advance(rows, first * stride)), zeros(rows)
-        for second in range(first + 1, count):
-            part = part + magnitude(load(advance(rows, second * stride)) - own)
-        total = total + part
-    return total
-
-
-@subroutine
-def _gaps_across(rows: Any, count: int, stride: int, width: int, table: Any) -> float:
-    """Sum the gaps between every two of `count` rows, in each of `width` places."""
-    lanes, few, total = lanes_of(rows), zeros(rows), 0.0
-    for start in range(0, width, lanes):
-        if count <= FEW:
-            few = _few_gaps(advance(rows, start), count, stride, few)
-            continue
-        for row in range(count):
-            store(load(advance(rows, row * stride + start)), advance(table, row * lanes))
-        total += _sorted_gaps(table, count)
-    return total + lane_sum(few)
-
-
-@subroutine
-def _gaps_along(rows: Any, count: int, stride: int, n: int, table: Any, ramp: Any) -> float:
-    """Sum the gaps between every two of the `n` places, in each of `count` rows."""
-    lanes, total = lanes_of(rows), 0.0
-    for top in range(0, count, lanes):
-        n_rows = min(lanes, count - top)
-        if n_rows * n > 16 * lanes + 4 * n:  # enough of the lanes are in use for sorting to pay
-            for place in range(n):
-                store(zeros(rows), advance(table, place * lanes))
-            for row in range(n_rows):
-                own = advance(rows, (top + row) * stride)
-                for place in range(n):
-                    table[place * lanes + row] = own[place]
-            total += _sorted_gaps(table, n)
-        else:
-            for row in range(top, top + n_rows):
-                total += _gaps_within(advance(rows, row * stride), n, ramp)
-    return total
-
-
-@inlined
-def first_lanes(ramp: Any, count: int) -> Any:
-    """Return ones in the first `count` lanes, and zeros after. `ramp` holds a vector of each."""
-    return load(advance(ramp, lanes_of(ramp) - min(count, lanes_of(ramp))))
-
-
-@inlined
-def _gaps_within(row: Any, n: int, ramp: Any) -> float:
-    """Meet each vector of the row with all the places up to its end, four at a time."""
-    lanes, total = lanes_of(row), 0.0
-    for start in range(0, n, lanes):
-        own, before, inside = load(advance(row, start)), zeros(row, 4), zeros(row)
-        for place in range(0, start - start % 4, 4):
-            before = before + magnitude(own - spread(advance(row, place), 1, 4))
-        for place in range(start - start % 4, start):  # only where a vector has two lanes
-            inside = inside + magnitude(own - spread(advance(row, place))) * splat(
-                like(2.0, row[0])
-            )
-        for place in range(start, min(start + lanes, n)):
-            inside = inside + magnitude(own - spread(advance(row, place)))
-        used = first_lanes(ramp, n - start)
-        total += lane_sum(before * used) + 0.5 * lane_sum(inside * used)
-    return total
 
 
 @inlined
@@ -191,9 +87,9 @@ def mean_angle_gap(
             found = _angle(slopes, coefficients) * first_lanes(ramp, q - start)
             store(found, advance(angles, curve * stride + start))
     for j in range(a):
-        total += _gaps_across(advance(angles, j * n_layers * stride), n_layers, stride, q, table)
+        total += gaps_across(advance(angles, j * n_layers * stride), n_layers, stride, q, table)
     for k in range(n_layers):
-        total += _gaps_across(advance(angles, k * stride), a, n_layers * stride, q, table)
+        total += gaps_across(advance(angles, k * stride), a, n_layers * stride, q, table)
     along_instances = total / (0.5 * q * a * n_layers * (a + n_layers - 2))
 
     q = n_layers - 1 if each_step else 1
@@ -212,7 +108,7 @@ def mean_angle_gap(
                     slopes = slopes * splat(_slope_scale(n_layers, own[0]))
                 found = _angle(slopes, coefficients) * first_lanes(ramp, n - start)
                 store(found, advance(angles, (j * q + t) * stride + start))
-    total = _gaps_along(angles, a * q, stride, n, table, ramp)
+    total = gaps_along(angles, a * q, stride, n, table, ramp, counting)
     for t in range(q):
-        total += _gaps_across(advance(angles, t * stride), a, q * stride, n, table)
+        total += gaps_across(advance(angles, t * stride), a, q * stride, n, table)
     return (2 * along_instances + total / (0.5 * q * n * a * (n + a - 2))) / 3

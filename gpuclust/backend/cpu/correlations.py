@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ...compiling import inlined, subroutine
-from .angles import first_lanes
 from .lanes import lane_sum
+from .pair_gaps import first_lanes
 from .simd import (
     advance,
     fma,
@@ -81,7 +81,7 @@ def _count_rankings(
 def _normalise(
     shapes: Any, count: int, n_layers: int, pitch: int, weighted: bool, ramp: Any
 ) -> float:
-    """Make unit vectors, times their weights, with zeros after. Returns how many are not constant."""
+    """Make unit vectors, times their weights, with zeros after. Returns how many vary."""
     zero, n_varying, lanes = zeros(shapes), 0.0, lanes_of(shapes)
     for start in range(0, count + GROUP + lanes, lanes):
         own, mean, squares = advance(shapes, start), zero, zero

@@ -30,3 +30,14 @@ def lane_sum(builder: Any, _result: Any, block: Any) -> Any:
         halves = (_shuffled(builder, total, list(range(k, k + half))) for k in (0, half))
         total = builder.fadd(*halves)
     return builder.extract_element(total, ir.IntType(32)(0))
+
+
+@instruction(lambda block, mask: block)
+def partners(builder: Any, result: Any, block: Any, mask: Any) -> Any:
+    """Give each lane the value of the lane whose number differs from its own in the `mask` bits."""
+    vector = block[0]
+    for bit in (1 << k for k in range(result.lanes.bit_length() - 1)):
+        is_set = builder.icmp_unsigned("!=", builder.and_(mask, mask.type(bit)), mask.type(0))
+        swapped = _shuffled(builder, vector, [lane ^ bit for lane in range(result.lanes)])
+        vector = builder.select(is_set, swapped, vector)
+    return [vector]

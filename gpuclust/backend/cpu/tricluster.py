@@ -12,9 +12,10 @@ import numpy as np
 from ...compiling import compiled, inlined
 from ...threads import map_threads, n_threads, spans
 from ..protocol import Array, Population, Term
-from .angles import atan_coefficients, first_lanes, mean_angle_gap
+from .angles import atan_coefficients, mean_angle_gap
 from .correlations import GROUP, N_RANKINGS, mean_correlation
 from .lanes import lane_sum
+from .pair_gaps import first_lanes
 from .simd import (
     VECTOR_BYTES,
     address,
@@ -131,7 +132,7 @@ def _score(
 def _make_scratch(largest: list[int], dtype: np.dtype[Any]) -> _Scratch:
     (n, a, n_layers), lanes = largest, VECTOR_BYTES // dtype.itemsize
     room = ((n + lanes) * a + GROUP + 3 * lanes) * (n_layers + 1)
-    floats = (aligned_zeros(size, dtype) for size in (room, room, max(largest) * lanes))
+    floats = (aligned_zeros(size, dtype) for size in (room, room, (max(largest) + 2) * lanes))
     block, work, table = floats
     ramp, counting = (np.arange(2 * lanes) < lanes).astype(dtype), np.arange(lanes, dtype=dtype)
     places, keys = np.zeros((2, N_RANKINGS), np.int32)

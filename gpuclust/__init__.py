@@ -11,13 +11,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import datasets, plot
     from .backend import backend_info
-    from .cluster.estimator import HierarchicalClustering, load
+    from .cluster.estimator import HierarchicalClustering
     from .cluster.linkage import linkage
     from .cluster.tree import cut_tree
     from .distance.pairwise import cdist, pdist
     from .fleet.read import read_fleet
+    from .loading import load
     from .memory import BudgetError
     from .report.write import write_report
+    from .timepoint.calendar import calendar_predictors
+    from .timepoint.estimator import TimePointClustering
+    from .timepoint.fleet import timepoint_trees
     from .tricluster.cube import demand_cube, fleet_cube
     from .tricluster.estimator import TriGen
     from .tricluster.scores import tricluster_scores
@@ -25,8 +29,10 @@ if TYPE_CHECKING:
 __all__ = [
     "BudgetError",
     "HierarchicalClustering",
+    "TimePointClustering",
     "TriGen",
     "backend_info",
+    "calendar_predictors",
     "cdist",
     "cut_tree",
     "datasets",
@@ -37,6 +43,7 @@ __all__ = [
     "pdist",
     "plot",
     "read_fleet",
+    "timepoint_trees",
     "tricluster_scores",
     "write_report",
 ]
@@ -44,16 +51,19 @@ __all__ = [
 _HOMES = {
     "BudgetError": ".memory",
     "HierarchicalClustering": ".cluster.estimator",
+    "TimePointClustering": ".timepoint.estimator",
     "TriGen": ".tricluster.estimator",
     "backend_info": ".backend",
+    "calendar_predictors": ".timepoint.calendar",
     "cdist": ".distance.pairwise",
     "cut_tree": ".cluster.tree",
     "demand_cube": ".tricluster.cube",
     "fleet_cube": ".tricluster.cube",
     "linkage": ".cluster.linkage",
-    "load": ".cluster.estimator",
+    "load": ".loading",
     "pdist": ".distance.pairwise",
     "read_fleet": ".fleet.read",
+    "timepoint_trees": ".timepoint.fleet",
     "tricluster_scores": ".tricluster.scores",
     "write_report": ".report.write",
 }

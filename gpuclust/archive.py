@@ -12,37 +12,41 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-_FAULTS = ValueError, KeyError, IndexError, TypeError, AttributeError, EOFError, OverflowError
+FORMAT, VERSION = "gpuclust model", 1
+_FAULTS = ValueError, LookupError, TypeError, AttributeError, EOFError, OverflowError, OSError
 
 
-class _LaterFormatError(ValueError):
-    pass
+class _UnsuitableError(ValueError):
+    """The file is sound, but not for this version or this use."""
 
 
-def write_archive(
-    file: BinaryIO, kind: str, version: int, header: dict[str, Any], arrays: dict[str, Any]
+def write_model_file(
+    file: BinaryIO, estimator: str, header: dict[str, Any], arrays: dict[str, Any]
 ) -> None:
     """Write the arrays, with the header as UTF-8 bytes among them."""
-    text = json.dumps({"format": f"gpuclust {kind}", "version": version, **header})
+    text = json.dumps({"format": FORMAT, "version": VERSION, "estimator": estimator, **header})
     np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 @contextlib.contextmanager
-def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[Any, Mapping[str, Any]]]:
+def open_model_file(path: Path, *estimators: str) -> Iterator[tuple[Any, Mapping[str, Any]]]:
     """Yield the header and the arrays. Whatever goes wrong in using them names the file."""
     with path.open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
                 header = json.loads(arrays["header"].tobytes())
-                if header["format"] != f"gpuclust {kind}":
+                if header["format"] != FORMAT:
                     raise ValueError(f"it is a {header['format']}")
-                if header["version"] > version:
-                    raise _LaterFormatError(
+                if header["version"] > VERSION:
+                    raise _UnsuitableError(
                         f"{path} has format version {header['version']}, and this gpuclust reads "
-                        f"up to {version}. Upgrade gpuclust."
+                        f"up to {VERSION}. Upgrade gpuclust."
                     )
+                if header["estimator"] not in estimators:
+                    wanted = " or ".join(estimators)
+                    raise _UnsuitableError(f"{path} holds a {header['estimator']}, not a {wanted}")
                 yield header, arrays
-        except _LaterFormatError:
+        except _UnsuitableError:
             raise
-        except (*_FAULTS, OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            raise ValueError(f"{path} is damaged, or is not a gpuclust {kind}: {error}") from error
+        except (*_FAULTS, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+            raise ValueError(f"{path} is damaged, or is not a {FORMAT}: {error}") from error

@@ -7,6 +7,7 @@ import gpuclust as gc
 from gpuclust.cli import main
 
 from .support import readings, run_python
+from .timepoint.series import made_up
 
 
 @pytest.fixture
@@ -169,3 +170,20 @@ def test_tricluster(run):
         in run("tricluster example --min-size 9x2x10 --out t")[2]
     )
     assert "another command's results" in run("cluster example --out t")[2]
+
+
+def test_timepoints(run, tmp_path):
+    demand = made_up()
+    demand[demand.index.day == 9] = 10
+    demand.rename("MW").to_csv("in.csv")
+    (tmp_path / "days.csv").write_text(
+        "date\n" + "".join(f"2023-{m:02}-09\n" for m in range(9, 13))
+    )
+    status, out, _ = run("timepoints in.csv --calendar days.csv --out t")
+    labels, model = pd.read_csv("t/labels.csv", parse_dates=["time"]), gc.load("t/model.npz")
+    assert status == 0 and "working-day evenings" in out and "only holiday" in out
+    assert list(labels.cluster) == list(model.predict(labels.time))
+    assert list(pd.read_csv("t/rules.csv").rule) == model.rules_
+    assert model.rules_[-1] in Path("t/report.html").read_text()
+    assert "--country must be" in run("timepoints in.csv --country XX --out t")[2]
+    assert "holds a TimePointClustering" in run("assign t/model.npz in.csv --out u")[2]

@@ -240,3 +240,11 @@ class Backend(Protocol):
         `cube` is C-ordered, of shape (attributes, layers, instances), and the triclusters hold no
         NaN. PEQ and SPQ come together.
         """
+
+    def cell_sums(self, readings: Array, origins: Array, cells: Array, out: Array) -> None:
+        """Write each meter's count, sum and sum of squares in each cell, skipping NaN.
+
+        All are C-ordered host arrays. `cells` has an int32 for each step, and `out` is float64 of
+        shape (meters, cells, 3). Each reading less its meter's origin is added in time order, in
+        float64 and with no fused operations.
+        """

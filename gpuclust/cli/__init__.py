@@ -13,6 +13,7 @@ from .cluster import cluster
 from .export import as_options
 from .info import info
 from .inspect import inspect
+from .timepoints import timepoints
 from .tricluster import tricluster
 
 app = typer.Typer(
@@ -24,6 +25,7 @@ app = typer.Typer(
 app.command()(cluster)
 app.command()(assign)
 app.command()(tricluster)
+app.command()(timepoints)
 app.command()(inspect)
 app.command()(info)
 

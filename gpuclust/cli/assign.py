@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument
 
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, Memory, first_ids, prepare_folder, print_statuses
+from .output import (
+    Backend,
+    Folder,
+    Memory,
+    first_ids,
+    prepare_folder,
+    print_statuses,
+    write_results,
+)
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +35,17 @@ def _in_unit(fleet: pd.DataFrame, name: str | None) -> pd.DataFrame:
     return fleet * (own.size / wanted.size)
 
 
+def _print_assigned(labels: pd.DataFrame) -> None:
+    print_statuses(labels)
+    print("\n  cluster     meters")
+    for number, size in (
+        labels["cluster"][labels["cluster"] >= 0].value_counts().sort_index().items()
+    ):
+        print(f"{number:>9} {size:>10,}")
+    if len(unusual := labels[labels["unusual"]].sort_values("distance", ascending=False).index):
+        print(f"\nFar from every meter in the model: {len(unusual):,} ({first_ids(unusual)})")
+
+
 @reads_export()
 def assign(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.npz from gpuclust cluster.")],
@@ -40,25 +59,16 @@ def assign(
     Writes labels.csv. FILE is resampled as the model's own export was.
     """
     from ..cluster.model_file import read_model
-    from ..files import replacing
     from ..fleet.readings import as_readings
     from ..fleet.write import write_csv
     from .bar import spinner
 
     fitted = read_model(model).running(memory, backend)
-    prepare_folder(out, ["labels.csv"], export.path)
+    prepare_folder(out, "assign", export.path)
     fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
     with spinner("Assigning"):
         labels = fitted.assign(as_readings(fleet))
-    with replacing(out / "labels.csv") as file:
-        write_csv(labels, file)
-    print_source(export.source(fleet))
-    print_statuses(labels)
-    print("\n  cluster     meters")
-    for number, size in (
-        labels["cluster"][labels["cluster"] >= 0].value_counts().sort_index().items()
-    ):
-        print(f"{number:>9} {size:>10,}")
-    if len(unusual := labels[labels["unusual"]].sort_values("distance", ascending=False).index):
-        print(f"\nFar from every meter in the model: {len(unusual):,} ({first_ids(unusual)})")
-    print(f"\nWrote {out / 'labels.csv'}")
+    source = export.source(fleet)
+    with write_results(out, "assign", [lambda file: write_csv(labels, file)], source):
+        print_source(source)
+        _print_assigned(labels)

@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from ..cluster.hierarchy import Hierarchy
 
 CHECKPOINT_AFTER = 10  # seconds; a shorter run is simply repeated
-OUTPUTS = ["labels.csv", "profiles.csv", "model.npz", "report.html"]
 
 
 def _or_auto(text: str, kind: type, option: str, meaning: str) -> Any:
@@ -56,7 +55,7 @@ def _fit(export: Export, out: Path, given: dict[str, Any], **fitting: Any) -> Hi
     from ..fleet.readings import as_readings
     from .bar import progress_bar
 
-    prepare_folder(out, OUTPUTS, export.path)
+    prepare_folder(out, "cluster", export.path)
     fleet = export.read()
     with progress_bar("Clustering") as progress:
         given |= {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
@@ -134,12 +133,12 @@ def cluster(
         model = read_model(export.file).running(memory, backend)
         share = model.peel if peel is None else peel_share(peel)
         model = dataclasses.replace(model, wanted=wanted, peel=share)
-        prepare_folder(out, OUTPUTS, None)
+        prepare_folder(out, "cluster", None)
     writers = (
         lambda file: write_csv(model.labels_table(), file),
         lambda file: write_csv(model.profiles, file),
         lambda file: write_model(model, file),
         lambda file: file.write(report_page(model, model.source).encode()),
     )
-    with write_results(out, dict(zip(OUTPUTS, writers)), model.source):
+    with write_results(out, "cluster", writers, model.source):
         _print_summary(model)

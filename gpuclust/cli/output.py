@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
 
@@ -14,23 +14,30 @@ if TYPE_CHECKING:
     import pandas as pd
 
 IDS_SHOWN = 3
-RESULTS = "labels.csv", "profiles.csv", "model.npz", "triclusters.csv", "members.csv", "rules.csv"
+OUTPUTS = {
+    "cluster": ["labels.csv", "profiles.csv", "model.npz", "report.html"],
+    "assign": ["labels.csv"],
+    "tricluster": ["triclusters.csv", "members.csv", "report.html"],
+    "timepoints": ["labels.csv", "rules.csv", "model.npz", "report.html"],
+}
 
 Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Memory = Annotated[str | None, Option(help="Budget such as 4GB. Default: 80% of what is free.")]
 Backend = Annotated[str | None, Option(help="auto, cpu or cuda.")]
 
 
-def prepare_folder(out: Path, names: list[str], source: Path | None) -> None:
+def prepare_folder(out: Path, command: str, source: Path | None) -> None:
     """Fail now rather than after the work."""
     out.mkdir(parents=True, exist_ok=True)
     if source is not None and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
         raise ValueError(f"{out} is in the input folder, {source}. Choose another --out.")
-    others = [name for name in RESULTS if name not in names and (out / name).exists()]
-    if others and any((out / name).exists() for name in names):
-        raise ValueError(
-            f"{out} holds another command's results ({others[0]}). Choose another --out."
-        )
+    names = OUTPUTS[command]
+    for other, theirs in OUTPUTS.items():  # replacing some of its files would leave a mixture
+        if not set(theirs) <= set(names) and all((out / name).exists() for name in theirs):
+            if set(theirs) & set(names):
+                raise ValueError(
+                    f"{out} holds another command's results ({other}). Choose another --out."
+                )
     for path in (out / name for name in names):
         if not os.access(out, os.W_OK) or path.is_dir():
             raise ValueError(f"cannot write {path}. Choose another --out.")
@@ -40,16 +47,16 @@ def prepare_folder(out: Path, names: list[str], source: Path | None) -> None:
 
 @contextlib.contextmanager
 def write_results(
-    out: Path, writers: Mapping[str, Callable[[BinaryIO], object]], source: dict[str, Any]
+    out: Path, command: str, writers: Sequence[Callable[[BinaryIO], object]], source: dict[str, Any]
 ) -> Iterator[None]:
     """Write all the files or none, let the caller print its summary, and say where they are."""
     from ..files import replace_together
     from .bar import spinner
 
     with spinner("Writing the results"):
-        replace_together({out / name: write for name, write in writers.items()})
+        replace_together({out / name: write for name, write in zip(OUTPUTS[command], writers)})
     yield
-    print(f"\nWrote {', '.join(writers)} in {out}")
+    print(f"\nWrote {', '.join(OUTPUTS[command])} in {out}")
     if credit := source.get("credit"):
         print(credit)
 

@@ -13,7 +13,6 @@ from .output import Backend, Folder, prepare_folder, write_results
 if TYPE_CHECKING:
     from ..tricluster.results import Results
 
-OUTPUTS = ["triclusters.csv", "members.csv", "report.html"]
 Size = Annotated[
     str | None,
     Option(metavar="50x2x3", help="Slots, months or meters, and years or days. Default: to suit."),
@@ -67,7 +66,7 @@ def tricluster(
     from .bar import progress_bar
 
     sizes = _sizes(min_size), _sizes(max_size)
-    prepare_folder(out, OUTPUTS, export.path)
+    prepare_folder(out, "tricluster", export.path)
     source = export.source(fleet := export.read())
     if len(fleet) == 1 and by is None:
         cube = demand_cube(fleet.iloc[0])
@@ -83,6 +82,6 @@ def tricluster(
         lambda file: write_csv(results.members(), file),
         lambda file: file.write(report_page(results, source).encode()),
     )
-    with write_results(out, dict(zip(OUTPUTS, writers)), source):
+    with write_results(out, "tricluster", writers, source):
         print_source(source)
         _print_results(results)

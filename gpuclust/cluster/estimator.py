@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,7 +23,7 @@ from ..progress import Callback
 from .admission import MIN_COVERAGE, status_names
 from .hierarchy import Hierarchy, fit_hierarchy
 from .linkage import Settings
-from .model_file import read_model, write_model
+from .model_file import hierarchy_from, write_model
 from .peel import peel_share
 from .profiles import by_slot
 from .stability import Stability
@@ -191,9 +192,9 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
         return tags
 
 
-def load(path: str | os.PathLike[str]) -> HierarchicalClustering:
-    """Open a model that `save` or the command wrote. Loading runs no code from the file."""
-    model = read_model(Path(path))
+def restore(header: Any, arrays: Mapping[str, Any]) -> HierarchicalClustering:
+    """Rebuild the estimator from an open model file."""
+    model = hierarchy_from(header, arrays)
     given = {
         name: getattr(model.settings, name) for name in ("metric", "alpha", "p", "weights", "dtype")
     }

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from ..archive import open_archive, write_archive
+from ..archive import open_model_file, write_model_file
 from ..backend.protocol import Array
 from ..distance.precision import requested_dtype
 from ..fleet.axis import Axis
@@ -18,7 +19,7 @@ from .hierarchy import Hierarchy
 from .linkage import METHODS, Settings, Tree
 from .peel import peel_share
 
-KIND, VERSION = "model", 1
+ESTIMATOR = "HierarchicalClustering"
 
 
 def _plain(value: Any) -> Any:
@@ -32,7 +33,6 @@ def write_model(model: Hierarchy, file: BinaryIO) -> None:
     """Write all that `predict`, another cut and the report need, but nothing about this machine."""
     fleet, rules, settings = model.fleet, model.fleet.rules, model.settings
     header = {
-        "estimator": "HierarchicalClustering",
         "n_clusters": _plain(model.wanted),
         "choice": model.choice,
         "peel": model.peel,
@@ -55,7 +55,7 @@ def write_model(model: Hierarchy, file: BinaryIO) -> None:
     arrays |= {"used": rules.used, "pattern": rules.gaps.pattern}
     if rules.axis.wall is not None:
         arrays["wall"] = rules.axis.wall
-    write_archive(file, KIND, VERSION, header | {"names": lists}, arrays)
+    write_model_file(file, ESTIMATOR, header | {"names": lists}, arrays)
 
 
 def _is_tree(tree: Array, n_leaves: int) -> bool:
@@ -89,31 +89,32 @@ def _check(model: Hierarchy) -> None:
         raise ValueError("its parts do not fit together")
 
 
+def hierarchy_from(header: Any, arrays: Mapping[str, Any]) -> Hierarchy:
+    """Rebuild a fit from an open model file."""
+    names = header["names"]
+    axis = Axis([*map(str, names["steps"])], wall=arrays.get("wall"), **header["steps"])
+    gaps = GapModel(arrays["pattern"].astype(np.float64), [*map(int, header["cycles"])])
+    rules = Rules(axis, arrays["used"], gaps, float(header["min_coverage"]))
+    ids = np.fromiter(
+        (tuple(id_) if isinstance(id_, list) else id_ for id_ in names["ids"]), object
+    )
+    if all(type(id_) is int and abs(id_) < 2**63 for id_ in ids):
+        ids = ids.astype(np.int64)
+    fleet = Admitted(ids, arrays["statuses"], np.ascontiguousarray(arrays["readings"]), rules)
+    tree = Tree(arrays["linkage"].astype(np.float64), header["alpha"], header["correlation_share"])
+    given = header["settings"]
+    settings = Settings(
+        *(given[name] for name in ("method", "metric", "alpha", "p", "weights", "dtype"))
+    )
+    peel, source = peel_share(header["peel"]), dict(header["source"])
+    model = Hierarchy(fleet, tree, settings, peel, header["n_clusters"], source)
+    _check(model)
+    k, reason = header["choice"]
+    model.keep_choice(k, reason)
+    return model
+
+
 def read_model(path: Path) -> Hierarchy:
     """Open a model file."""
-    with open_archive(path, KIND, VERSION) as (header, arrays):
-        if header["estimator"] != "HierarchicalClustering":
-            raise ValueError(f"it holds a {header['estimator']}, which this version does not have")
-        names = header["names"]
-        axis = Axis([*map(str, names["steps"])], wall=arrays.get("wall"), **header["steps"])
-        gaps = GapModel(arrays["pattern"].astype(np.float64), [*map(int, header["cycles"])])
-        rules = Rules(axis, arrays["used"], gaps, float(header["min_coverage"]))
-        ids = np.fromiter(
-            (tuple(id_) if isinstance(id_, list) else id_ for id_ in names["ids"]), object
-        )
-        if all(type(id_) is int and abs(id_) < 2**63 for id_ in ids):
-            ids = ids.astype(np.int64)
-        fleet = Admitted(ids, arrays["statuses"], np.ascontiguousarray(arrays["readings"]), rules)
-        tree = Tree(
-            arrays["linkage"].astype(np.float64), header["alpha"], header["correlation_share"]
-        )
-        given = header["settings"]
-        settings = Settings(
-            *(given[name] for name in ("method", "metric", "alpha", "p", "weights", "dtype"))
-        )
-        peel, source = peel_share(header["peel"]), dict(header["source"])
-        model = Hierarchy(fleet, tree, settings, peel, header["n_clusters"], source)
-        _check(model)
-        k, reason = header["choice"]
-        model.keep_choice(k, reason)
-        return model
+    with open_model_file(path, ESTIMATOR) as (header, arrays):
+        return hierarchy_from(header, arrays)

@@ -25,17 +25,25 @@ class Stability(NamedTuple):
     n_sampled: int
 
 
-def adjusted_rand_index(first: Array, second: Array) -> float:
-    """Compare two labellings. scikit-learn's takes longer to import than a small fleet to fit."""
+def rand_index_of(table: Array) -> float:
+    """Return the adjusted Rand index of a cross-table.
 
-    def pairs(labels: Array) -> float:
-        counts = np.unique(labels, return_counts=True)[1].astype(np.float64)
-        return float(counts @ (counts - 1)) / 2
-
-    both, a, b = pairs(first * (second.max() + 1) + second), pairs(first), pairs(second)
-    expected = a * b / max(pairs(np.zeros_like(first)), 1)
+    scikit-learn's takes longer to import than a small fleet to fit, and has no weights.
+    """
+    counts = table.astype(np.float64)
+    margins = counts, counts.sum(axis=0), counts.sum(axis=1), counts.sum()
+    both, a, b, every = (float(np.sum(n * (n - 1))) / 2 for n in margins)
+    expected = a * b / max(every, 1)
     room = (a + b) / 2 - expected
     return (both - expected) / room if room > 0 else 1.0
+
+
+def adjusted_rand_index(first: Array, second: Array) -> float:
+    """Compare two labellings."""
+    shape = first.max() + 1, second.max() + 1
+    return rand_index_of(
+        np.bincount(first * shape[1] + second, minlength=np.prod(shape)).reshape(shape)
+    )
 
 
 def measure_stability(sample: Array, refit: Callable[[Array], Array]) -> Stability:

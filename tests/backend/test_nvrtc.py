@@ -34,6 +34,8 @@ FAMILIES = [
     ("reduce", "near<float>"),
     ("reduce", "farthest<float>"),
     ("reduce", "farthest<double>"),
+    ("cells", "cell_sums<float>"),
+    ("cells", "cell_sums<double>"),
     ("tricluster", "tricluster_terms<float>"),
     ("tricluster", "tricluster_terms<double>"),
 ]

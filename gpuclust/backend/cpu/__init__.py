@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 from ...memory import free_host_bytes
 from ...threads import map_threads, n_threads, spans
 from ..protocol import Array, BackendInfo, Formula, Series, Tile
+from .cells import cell_sums
 from .simd import CPU_NAME, VECTOR_BYTES
 from .tile import distances, farthest, near
 from .tricluster import tricluster_terms
@@ -40,6 +41,7 @@ class CpuBackend:
 
     job_steps = 1 << 29
     buffer_bytes = 0
+    cell_sums = staticmethod(cell_sums)
     near = staticmethod(near)
     farthest = staticmethod(farthest)
     tricluster_terms = staticmethod(tricluster_terms)

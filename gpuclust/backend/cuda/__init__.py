@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ..protocol import Array, BackendInfo, DeviceArray, Edges, Formula, Population, Series, Tile
+from .cells import cell_sums
 from .known_cases import check_kernels
 from .reduce import farthest, near
 from .tile import distances
@@ -69,3 +70,6 @@ class CudaBackend:
 
     def tricluster_terms(self, cube: DeviceArray, population: Population, wanted: int) -> Array:
         return tricluster_terms(self.xp, self.buffer_bytes, cube, population, wanted)
+
+    def cell_sums(self, readings: Array, origins: Array, cells: Array, out: Array) -> None:
+        cell_sums(self.xp, self.buffer_bytes, readings, origins, cells, out)

@@ -37,3 +37,6 @@ def check_kernels(backend: Backend) -> None:
     )
     terms = backend.tricluster_terms(cube, whole, 0b11111)[0]
     _expect("tricluster_terms", np.rint(1000 * terms), [0, 2910, 2910, 500, 500])
+    moments, cells = np.empty((1, 2, 3)), np.array([0, 1, 0, 1], np.int32)
+    backend.cell_sums(np.array([[2, np.nan, 4, 5]]), np.ones(1), cells, moments)
+    _expect("cell_sums", moments.ravel(), [2, 4, 10, 1, 4, 16])

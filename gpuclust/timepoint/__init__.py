@@ -1,0 +1,1 @@
+"""Time-point clustering: calendar predictors, regression trees by window, and their consensus."""

@@ -156,7 +156,7 @@ __device__ double mean_correlation(const Block<Real> &y, bool by_rank, Real *sha
 
 // `sizes`, `members` and the offsets into its rows of `width` are those of protocol.py's Population.
 template <class Real>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
 tricluster_terms(const Real *__restrict__ cube, int n_instances, int n_layers, const int *sizes,
                  const int *members, int width, int attributes_at, int layers_at, int count,
                  int wanted, Real *scratch, int room, double *terms) {

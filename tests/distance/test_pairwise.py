@@ -176,7 +176,7 @@ FRAME = pd.DataFrame({"jan": [1.0, 2], "feb": [3.0, 4]}, index=["A", "B"])
         ([[1, 2], [3]], {}, "row 1 has 1 readings and row 0 has 2"),
         ([[1, 2], [3, "x"]], {}, "column 1 is not numeric: row 1 has 'x'"),
         (np.array([[1], [2, 3]], object), {}, "one row per meter.*shape"),
-        (FRAME.reset_index(), {}, "column 'index' is not numeric.*Move ids"),
+        (FRAME.reset_index(), {}, "column 'index' is not numeric.*move ids"),
         (FRAME.assign(meter_id=[7, 8]), {}, "column 'meter_id' holds ids"),
         (FRAME.assign(read=pd.Timestamp(0)), {}, "column 'read' is not numeric"),
         ([1, 2, 3], {}, r"shape \(3,\)"),

@@ -67,7 +67,10 @@ def test_a_failed_write_keeps_old_results(run, tmp_path, monkeypatch):
 
     (tmp_path / "labels.csv").write_text("old")
     monkeypatch.setattr("gpuclust.files.os.fsync", full)
-    assert run("cluster example --out .")[::2] == (1, "gpuclust: error: No space left on device\n")
+    assert run("cluster example -k 1 --out .")[::2] == (
+        1,
+        "gpuclust: error: No space left on device\n",
+    )
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

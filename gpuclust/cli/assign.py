@@ -12,8 +12,8 @@ from .output import (
     Backend,
     Folder,
     Memory,
+    check_folder,
     first_ids,
-    prepare_folder,
     print_statuses,
     write_results,
 )
@@ -64,7 +64,7 @@ def assign(
     from .bar import spinner
 
     fitted = read_model(model).running(memory, backend)
-    prepare_folder(out, "assign", export.path)
+    check_folder(out, "assign", export.path)
     fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
     with spinner("Assigning"):
         labels = fitted.assign(as_readings(fleet))

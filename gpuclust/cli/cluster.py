@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, Memory, prepare_folder, print_statuses, write_results
+from .output import Backend, Folder, Memory, check_folder, print_statuses, write_results
 
 if TYPE_CHECKING:
     from ..cluster.hierarchy import Hierarchy
@@ -55,8 +55,9 @@ def _fit(export: Export, out: Path, given: dict[str, Any], **fitting: Any) -> Hi
     from ..fleet.readings import as_readings
     from .bar import progress_bar
 
-    prepare_folder(out, "cluster", export.path)
+    check_folder(out, "cluster", export.path)
     fleet = export.read()
+    out.mkdir(parents=True, exist_ok=True)  # for the checkpoint
     with progress_bar("Clustering") as progress:
         given |= {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
         settings = Settings(progress=progress, **given)
@@ -133,7 +134,7 @@ def cluster(
         model = read_model(export.file).running(memory, backend)
         share = model.peel if peel is None else peel_share(peel)
         model = dataclasses.replace(model, wanted=wanted, peel=share)
-        prepare_folder(out, "cluster", None)
+        check_folder(out, "cluster", None)
     writers = (
         lambda file: write_csv(model.labels_table(), file),
         lambda file: write_csv(model.profiles, file),

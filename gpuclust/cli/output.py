@@ -26,9 +26,9 @@ Memory = Annotated[str | None, Option(help="Budget such as 4GB. Default: 80% of 
 Backend = Annotated[str | None, Option(help="auto, cpu or cuda.")]
 
 
-def prepare_folder(out: Path, command: str, source: Path | None) -> None:
+def check_folder(out: Path, command: str, source: Path | None) -> None:
     """Fail now rather than after the work."""
-    out.mkdir(parents=True, exist_ok=True)
+    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
     if source is not None and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
         raise ValueError(f"{out} is in the input folder, {source}. Choose another --out.")
     names = OUTPUTS[command]
@@ -39,7 +39,7 @@ def prepare_folder(out: Path, command: str, source: Path | None) -> None:
                     f"{out} holds another command's results ({other}). Choose another --out."
                 )
     for path in (out / name for name in names):
-        if not os.access(out, os.W_OK) or path.is_dir():
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)) or path.is_dir():
             raise ValueError(f"cannot write {path}. Choose another --out.")
         if source is not None and path.exists() and source.exists() and path.samefile(source):
             raise ValueError(f"{path} is the input file. Choose another --out.")
@@ -53,6 +53,7 @@ def write_results(
     from ..files import replace_together
     from .bar import spinner
 
+    out.mkdir(parents=True, exist_ok=True)
     with spinner("Writing the results"):
         replace_together({out / name: write for name, write in zip(OUTPUTS[command], writers)})
     yield

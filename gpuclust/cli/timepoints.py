@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, prepare_folder, write_results
+from .output import Backend, Folder, check_folder, write_results
 
 if TYPE_CHECKING:
     from ..timepoint.periods import Periods
@@ -88,7 +88,7 @@ def timepoints(
 
     given: dict[str, Any] = {"cp": cp, "window": _window(window)}
     days = calendar and _read_calendar(calendar)
-    prepare_folder(out, "timepoints", export.path)
+    check_folder(out, "timepoints", export.path)
     source = export.source(fleet := export.read())
     if not isinstance(fleet.columns, pd.DatetimeIndex):
         raise ValueError(f"{export.file}: the steps must be dated, and a day long at most")

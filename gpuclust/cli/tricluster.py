@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, prepare_folder, write_results
+from .output import Backend, Folder, check_folder, write_results
 
 if TYPE_CHECKING:
     from ..tricluster.results import Results
@@ -66,7 +66,7 @@ def tricluster(
     from .bar import progress_bar
 
     sizes = _sizes(min_size), _sizes(max_size)
-    prepare_folder(out, "tricluster", export.path)
+    check_folder(out, "tricluster", export.path)
     source = export.source(fleet := export.read())
     if len(fleet) == 1 and by is None:
         cube = demand_cube(fleet.iloc[0])

@@ -66,7 +66,7 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
 
     Examples
     --------
-    >>> readings = [[9, 8, 7], [1, 2, 3], [9, 9, 7], [1, np.nan, 2], [1, 2, 4]]
+    >>> readings = [[9, 8, 7], [1, 2, 3], [9, 9, 7], [1, None, 2], [1, 2, 4]]
     >>> HierarchicalClustering(n_clusters=2).fit(readings).labels_
     array([ 1,  0,  1, -1,  0])
     """

@@ -12,9 +12,10 @@ import pandas as pd
 
 from ..backend import Choice, get_backend
 from ..backend.protocol import Array
+from ..memory import host_budget, require
 from ..progress import Callback, Reporter
 from .chance import Luck, badness
-from .cube import Cube, as_cube
+from .cube import CELL_BYTES, Cube, as_cube
 from .limits import make_limits
 from .operators import CROSSOVERS, Limits
 from .scores import MEASURES, check_lengths, resolve_scale, tricluster_scores
@@ -113,6 +114,10 @@ def find_triclusters(
     cube, chosen, reporter = as_cube(given), get_backend(backend), Reporter(progress)
     check_lengths(cube.shape, cube.names)
     limits = make_limits(cube, min_size, max_size, contiguous)
+    n_bytes = (strategy.population_size or 0) * (200 + 4 * limits.empty(1).members.nbytes)
+    needed = n_bytes + CELL_BYTES * cube.values.size
+    remedy = "Take a smaller cube, or lower population_size."
+    require(needed, host_budget(None), f"Searching a cube of shape {cube.shape}", remedy)
     scale = resolve_scale(cube.slope_scale if slope_scale is None else slope_scale, cube.values)
     values = cube.values / scale
     triclusters: list[Tricluster] = []

@@ -122,6 +122,33 @@ def test_what_is_refused(read, content, message):
         read(content)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "Town Hall,Day Centre",
+        "Power House,Library",
+        "home_north,home_south",
+        "1001,1002",
+        "Meter A,Meter B",
+    ],
+)
+@pytest.mark.parametrize("readings", [(1.5, 2.5, 3.5), (15, 25, 35)])
+def test_no_meter_is_taken_for_something_else(read, names, readings):
+    fleet = read(f"day,{names}\n" + "".join(f"{day},{v},{v}\n" for day, v in zip(DAYS, readings)))
+    assert ",".join(fleet.index) == names and fleet.to_numpy().tolist() == [list(readings)] * 2
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"), [("P{n},F{n}", "{n}.5,A"), ("kWh_{h:02}00", "{n}.5"), ("HE{n}", "{n}.5")]
+)
+def test_the_periods_of_a_day(read, header, cell):
+    header, cells = (
+        ",".join(text.format(h=h, n=h + 1) for h in range(24)) for text in (header, cell)
+    )
+    fleet = read(f"site,date,Total,{header}\nA,2013-01-21,9,{cells}\nA,2013-01-22,9,{cells}\n")
+    assert fleet.shape == (1, 48) and fleet.loc["A", "2013-01-22 19:00"] == 20.5
+
+
 def test_options_settle_doubts(read):
     assert read("id;a;b\nA;1,234;2\n", decimal=",").iloc[0, 0] == 1.234
     assert read("id;a;b\nA;1,234;2\n", decimal=".").iloc[0, 0] == 1234
@@ -136,11 +163,11 @@ def test_options_settle_doubts(read):
 
 
 def test_faults_far_into_a_file_name_their_line(read, tiny_buffers):
-    lines = export(small_fleet(0, 40, 30, gaps=0), "long", STYLES["from a spreadsheet"]).split("\n")
-    meter, time, _ = lines[60_001].split(",")
+    lines = export(small_fleet(0, 4, 30, gaps=0), "long", STYLES["from a spreadsheet"]).split("\n")
+    meter, time, _ = lines[6_001].split(",")
     for row in (f"{meter},{time},oops", f"{meter},{time}", f"{meter},1900-01-01 00:00,1"):
-        with pytest.raises(ValueError, match="line 60,001: "):
-            read("\n".join([*lines[:60_000], row, *lines[60_001:]]))
+        with pytest.raises(ValueError, match="line 6,001: "):
+            read("\n".join([*lines[:6_000], row, *lines[6_001:]]))
 
 
 def test_a_late_decimal_comma_or_day_above_twelve_decides(read, tiny_buffers):

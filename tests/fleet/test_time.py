@@ -71,6 +71,7 @@ def test_an_ordinary_conflict_at_night_is_no_clock_change(read):
         lambda t: f"{t:%Y%m%d},{t:%H%M}",
         lambda t: f"{t:%a %d %b %Y},{t:%I %p}",
         lambda t: f"x,{t:%Y%m%d%H%M}",
+        lambda t: f"x,{t:%d.%m.%Y %H.%M}",
         lambda t: f"x,{t + pd.Timedelta(seconds=t.hour % 5 - 2)}",
     ],
 )

@@ -169,6 +169,7 @@ def test_gaps_overlap_and_running_out_of_room():
         ),
         (np.ones((9, 4, 3)), {"measure": "best"}, "measure must be"),
         (np.ones((9, 4, 3)), {"population_size": 1}, "population_size must be"),
+        (np.ones((9, 4, 3)), {"population_size": 10**12}, "memory budget"),
     ],
 )
 def test_bad_searches(cube, given, message):

@@ -15,6 +15,7 @@ from .blocks import Decoder, Part
 from .layout import Layout, recognise
 from .nem12 import Nem12
 from .options import LAYOUTS, LineError, Options
+from .roles import is_generic
 from .sheet import Sheet
 from .sources import Sources, reading
 from .spool import Origin, Spool
@@ -78,7 +79,7 @@ class _Pass:
             return found
         header = sheet.headers[layout.values[0]]
         if sheet.name == self.sources.name and layout.name == "long":
-            if re.search(r"\d", header) or not self.sources.is_path:
+            if (header and not is_generic(header)) or not self.sources.is_path:
                 return header
         self.findings.n_named_by_file += 1
         return self.sources.short_name(sheet.name)

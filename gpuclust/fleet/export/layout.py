@@ -13,7 +13,15 @@ from .columns import Column, n_combinations, position_of, sample_columns
 from .header import commonest
 from .numbers import Numbers, is_number
 from .options import Options, listed
-from .roles import choose_channel, choose_meter, choose_value, is_aside, is_usage, times_repeat
+from .roles import (
+    choose_channel,
+    choose_meter,
+    choose_value,
+    is_aside,
+    is_generic,
+    is_usage,
+    times_repeat,
+)
 from .runs import Run, find_run
 from .sheet import Sheet
 from .time_columns import TimePart, find_step, find_time, marked_end
@@ -57,7 +65,7 @@ class _Recogniser:
         self.sheet, self.options, self.headers = sheet, options, sheet.headers
         self.run: Run | None = None
         if options.layout not in ("long", "columns"):
-            self.run = find_run(self.headers, listed(options.value))
+            self.run = find_run(sheet, listed(options.value))
         in_run = set(self.run.positions[3:] if self.run else [])
         seen = [k for k in range(len(self.headers)) if k not in in_run]
         seen = seen[: COLUMNS_SEEN - 8] + seen[-8:] if len(seen) > COLUMNS_SEEN else seen
@@ -160,7 +168,7 @@ class _Recogniser:
             meter = self._meter(candidates, [part.column for part in time])
         self._take(meter)
         numeric = [k for k in numeric if not meter or k != meter.position]
-        usage = [k for k in numeric if is_usage(self.headers[k])]
+        usage = [k for k in numeric if is_generic(self.headers[k])]
         is_named = meter is not None and (meter.says(METER, ID) or self.options.meter is not None)
         is_one = len(named) == 1 or (not named and (len(usage) == 1 or len(numeric) < 2))
         if self.options.layout == "long" or (

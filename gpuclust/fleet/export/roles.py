@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
+import numpy as np
+
 from ..readings import ID_HEADER
 from . import words
 from .columns import Column, n_combinations
@@ -28,20 +30,32 @@ def is_usage(header: str) -> bool:
     kind = words.kind_in_words(header)
     if kind not in (None, CONSUMPTION) or says(SUMMARY, header) or re.search(r"\d", header):
         return False
-    if says(NOT_USAGE, re.sub(r"\(.*\)|per .*", "", header)):
+    if says(NOT_USAGE, header):
         return False
     return kind == CONSUMPTION or bool(words.unit_in(header)) or says(VALUE, header)
+
+
+def _is_made_of(header: str, *patterns: re.Pattern[str]) -> bool:
+    return all(
+        word.isdecimal() or any(pattern.fullmatch(word) for pattern in patterns)
+        for word in plain(header).split()
+    )
+
+
+def is_generic(header: str) -> bool:
+    """Say whether a header names a measure and no meter: "Energy (kWh)", but not "Power House"."""
+    rest = (w for w in plain(header).split() if not (words.is_unit(w) or words.kind_in_words(w)))
+    return is_usage(header) and _is_made_of(" ".join(rest), VALUE, TIME, words.FILLER)
 
 
 def is_aside(header: str) -> bool:
     """Say whether a header names something that is known not to be consumption."""
     if words.kind_in_words(header) not in (None, CONSUMPTION):
         return True
-    if words.unit_in(header) and not re.search("capacity|cost|price", plain(header)):
+    if re.search(r"\d\d", header):  # "Temp 2" is no meter, but "Cost centre 12" may be
         return False
-    # "Temp 2" is no meter, but "Cost centre 12" may be.
-    is_named_like_id = re.search(r"\d\d", header) is not None
-    return not header or (not is_named_like_id and (says(NOT_USAGE, header) or says(TIME, header)))
+    is_minor = _is_made_of(header, words.MINOR, TIME, words.PERIOD) and len(plain(header)) > 2
+    return not header or says(NOT_USAGE, header) or is_minor
 
 
 def times_repeat(time: list[Column], n_rows: int) -> bool:
@@ -49,20 +63,25 @@ def times_repeat(time: list[Column], n_rows: int) -> bool:
     return n_combinations(time) < 0.75 * n_rows
 
 
-def _keeps_to_stretches(column: Column) -> bool:
-    return not (column.codes[1:] < column.codes[:-1]).any()
-
-
 def choose_meter(candidates: list[Column], time: list[Column], n_rows: int) -> Column | None:
     """Take the column that best tells the rows of one time apart."""
     repeats = times_repeat(time, n_rows)
+
+    def is_steady(column: Column) -> bool:
+        """The first rows may all be one meter's. A flag or a reading would come and go."""
+        return len(column.values) <= 2 + n_rows // 20 and not (np.diff(column.codes) < 0).any()
 
     def could_be(column: Column) -> bool:
         if column.says(METER, ID) and not column.says(VALUE):
             counts_rows = (
                 column.is_whole and column.n_distinct >= n_rows >= n_combinations(time) > 4
             )
-            return column.kind in ("text", "number") and not counts_rows
+            if column.kind == "text" or (
+                column.kind == "number" and ID_HEADER.fullmatch(column.header)
+            ):
+                return not counts_rows
+            # "home_north" may as well head a meter's readings.
+            return column.is_whole and not counts_rows and (repeats or is_steady(column))
         if is_usage(column.header) or column.says(CHANNEL, TIME):
             return False
         if all(words.is_unit(cell) or words.kind_in_words(cell) for cell in column.seen):
@@ -71,12 +90,10 @@ def choose_meter(candidates: list[Column], time: list[Column], n_rows: int) -> C
             return column.kind == "text" or (column.is_whole and bool(column.header))
         if column.is_whole and all(re.fullmatch(r"0\d+", cell) for cell in column.seen):
             return True
-        # The first rows may all be one meter's. A flag or a reading would come and go.
-        is_steady = len(column.values) <= 2 + n_rows // 20 and _keeps_to_stretches(column)
         is_id = column.kind == "text" or (
             column.is_whole and (len(column.seen[0]) > 6 or column.position < time[0].position)
         )
-        return is_steady and is_id and not column.says(NOT_USAGE)
+        return is_steady(column) and is_id and not is_aside(column.header)
 
     def rank(column: Column) -> tuple[object, ...]:
         # In steps of a tenth, so that a few repeated readings decide nothing.

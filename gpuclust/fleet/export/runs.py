@@ -9,7 +9,9 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from . import words
+from .columns import sample_columns
 from .options import some
+from .sheet import Sheet
 from .stamps import NONE, PERIOD_MARK, bare_clock, parse_clock, parse_stamps
 from .words import CONSUMPTION, MONTHS, SUMMARY, WEEKDAY_NAMES, plain, says
 
@@ -75,11 +77,11 @@ def _choose(groups: list[str], wanted: list[str]) -> str:
     return chosen[0]
 
 
-def find_run(headers: list[str], wanted: list[str]) -> Run | None:
+def find_run(sheet: Sheet, wanted: list[str]) -> Run | None:
     """Return the largest set of two or more headers that are alike but for a time in them."""
     groups: dict[str, list[int]] = collections.defaultdict(list)
     times = []
-    for position, header in enumerate(headers):
+    for position, header in enumerate(sheet.headers):
         others, time = _split(header)
         times.append(time)
         if re.search(r"\d", time) or plain(time) in MONTHS or plain(time) in WEEKDAY_NAMES:
@@ -89,12 +91,17 @@ def find_run(headers: list[str], wanted: list[str]) -> Run | None:
         return None
     largest = [group for group, positions in groups.items() if len(positions) == size]
     largest = [group for group in largest if not says(SUMMARY, group)] or largest
+    if 1 < len(largest) < 5:  # each reading may have a flag beside it
+        firsts = sample_columns(sheet, [groups[group][0] for group in largest])
+        largest = [
+            group for group, first in zip(largest, firsts) if first.kind == "number"
+        ] or largest
     if len(largest) > 1 and _kind([times[k] for k in groups[largest[0]]])[0] == "other":
         return None
     group = largest[0] if len(largest) == 1 else _choose(largest, wanted)
     positions = groups[group]
-    # A bare year after its months is their total.
-    dated = [k for k in positions if not re.fullmatch(r"(19|20)\d\d", times[k])]
-    positions = dated if 2 * len(dated) > len(positions) else positions
     kind, labels = _kind([times[k] for k in positions])
+    dated = [k for k in positions if not re.fullmatch(r"(19|20)\d\d", times[k])]
+    if kind == "other" and len(positions) > len(dated) > len(positions) / 2:  # a year's total
+        positions, (kind, labels) = dated, _kind([times[k] for k in dated])
     return Run(kind, positions, labels, group)

@@ -20,6 +20,7 @@ PERIOD_MARK = "#"  # "2013-01-01 #3" is the third period of that day
 
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 _SPLIT = r"^(?P<date>.*?)(?P<clock>(?:\d?\d[:h]\d\d|\d?\d ?[ap]m|#).*)?$"
+_POINT_CLOCK = r"(\d\d) (\d?\d)\.(\d\d)$", r"\1 \2:\3"  # 13.1.2023 00.30
 _CLOCK = re.compile(
     r"(?P<hour>\d?\d)(?:[:h](?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]m))"
     r" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>[a-z]{1,4})?"
@@ -150,6 +151,8 @@ def _clock_fields(text: str) -> tuple[int, int, int, bool]:
 def parse_stamps(labels: pa.Array) -> Stamps:
     """Parse labels that hold a date, and perhaps a clock time or a period number."""
     text = pc.replace_substring(pc.utf8_lower(labels), "\n", " ")
+    if re.search(_POINT_CLOCK[0], "".join(text[:1].to_pylist())):
+        text = pc.replace_substring_regex(text, *_POINT_CLOCK)
     dates, clocks = (part.dictionary_encode() for part in pc.extract_regex(text, _SPLIT).flatten())
     date = np.array([*map(parse_date, dates.dictionary.to_pylist())], np.int64).reshape(-1, 4)
     clock = np.array([*map(_clock_fields, clocks.dictionary.to_pylist())], np.int64).reshape(-1, 4)
@@ -167,7 +170,7 @@ _SPLIT_ONE = re.compile(_SPLIT, re.ASCII | re.DOTALL)
 
 def time_kind(cell: str) -> str | None:
     """Say whether one cell is a "date", a "clock" time, a "stamp" with both, or none of them."""
-    match = _SPLIT_ONE.match(cell.lower())
+    match = _SPLIT_ONE.match(re.sub(*_POINT_CLOCK, cell.lower()))
     assert match is not None
     date, clock = match.groups()
     if clock and not date.strip():

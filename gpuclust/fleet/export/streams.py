@@ -102,7 +102,10 @@ def find_streams(labels: pa.Array, options: Options, joined: str | None) -> Stre
     streams = Streams(
         ids.dictionary, rows, meters[taken], circuits[taken], None, codes[kinds[taken]]
     )
-    units = [words.unit_in(unit) if take else None for (_, unit), take in zip(channels, is_taken)]
+    units = [
+        words.unit_in(unit or code * (" " in code)) if take else None
+        for (code, unit), take in zip(channels, is_taken)
+    ]
     streams.unit = _common_unit(units, np.bincount(kinds))
     scales = np.array(
         [unit.size / streams.unit.size if unit and streams.unit else 1 for unit in units]

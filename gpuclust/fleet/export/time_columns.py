@@ -100,6 +100,9 @@ def find_time(columns: list[Column], named: bool = False, by_day: bool = False) 
     stamps = [column for column in stamps if not is_midnight[column]]
     if dates:
         stamps = [column for column in stamps if not column.says(BOOKKEEPING)]
+    if dates and (clocks := [column for column in columns if column.kind == "clock"]):
+        n_times = n_combinations([dates[0], clocks[0]])
+        stamps = [column for column in stamps if 2 * column.n_distinct > n_times]
     if any(column.says(START) for column in dates):
         stamps = [column for column in stamps if not column.says(END)]
     if stamps:

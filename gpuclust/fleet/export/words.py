@@ -19,13 +19,13 @@ CHANNELS = {
     "generation": (
         r"gg|b\d?|ae|a-|rec|2\.(8|29)\.\d",
         "export(ed|s)? generation generated production produced solar pv inje[ck]\\w+ received "
-        "feed ?in einspeisung erzeugung teruglevering generacion producao",
+        "feed ?in einspeisung erzeugung teruglevering generacion producao vertida",
     ),
     "controlled load": (r"cl\d?", "controlled"),
     CONSUMPTION: (
         r"gc|e\d?|ai|a\+|del|1\.(8|29)\.\d",
         "import(ed|s)? consumption consumed usage use demand load delivered consommation "
-        "soutirage consumo verbrauch bezug verbruik levering forbruk forbrug",
+        "soutirage consumo verbrauch bezug verbruik afname levering forbruk forbrug",
     ),
 }
 ADDITIVE = re.compile(r"e\d")  # NEM12's import channels, which measure separate circuits
@@ -47,10 +47,15 @@ ID = _any_of(
 CHANNEL = _any_of("channel register suffix direction flow obis kanal measurement")
 VALUE = _any_of("values? readings? energy energie energia power valeur valor wert quantity volume")
 NOT_USAGE = _any_of(
-    "temp temperature humidity voltage volts? current frequency cost price charge rate tariff "
-    "capacity quality flag status duration latitude longitude lat lon postcode zip holiday "
-    "weekday dow year month day week quarter hour minute offset index unnamed label forecast"
+    "temp temperature humidity voltage volts? frequency costs? price tariff capacity latitude "
+    "longitude postcode unnamed forecast"
 )
+# These say little beside other words, as in "Day Centre", which is a meter's name.
+MINOR = _any_of(
+    "current charge rate quality flag status duration lat lon zip code holiday weekday weekend dow "
+    "quarter minute offset index label is of the"
+)
+FILLER = _any_of("active actual net gross electric(ity)? interval half per hh h in read")
 SUMMARY = _any_of("(grand\\s|sub)?totals? sum summe gesamt mean average avg")
 TALLY = _any_of("rows? records? count lines? min(imum)? max(imum)?")
 TIME = _any_of(
@@ -60,8 +65,13 @@ TIME = _any_of(
 PERIOD = _any_of(
     "period periodo interval int slot hour hours hr hh he h sp p half halfhour hora heure stunde"
 )
-START, END = _any_of("start from begin(ning)? debut von"), _any_of("end(ing)? to until fin bis")
-BOOKKEEPING = _any_of("creat\\w+ updat\\w+ modif\\w+ insert\\w+ install\\w+ loaded received")
+START, END = (
+    _any_of("start from begin(ning)? debut von van"),
+    _any_of("end(ing)? to until fin bis tot"),
+)
+BOOKKEEPING = _any_of(
+    "creat\\w+ updat\\w+ modif\\w+ revis\\w+ insert\\w+ install\\w+ loaded received"
+)
 DATE_PARTS = {
     "year": _any_of("year yr annee jahr ano"),
     "month": _any_of("month mon mois monat mes"),

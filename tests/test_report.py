@@ -26,6 +26,12 @@ def test_the_report_in_a_browser(tmp_path):
             assert ask("return document.scripts.length") == 0
             assert ask("return performance.getEntriesByType('resource').length") == 0
             assert window.get_log("browser") == []
+        search = gc.TriGen(1, random_state=0).fit(gc.fleet_cube(fleet))
+        for model, n_figures in ((search, 5), (gc.TimePointClustering().fit(fleet.mean()), 3)):
+            gc.write_report(model, tmp_path / "other.html")
+            show(window, tmp_path / "other.html", 360)
+            assert ask("return document.documentElement.scrollWidth") <= 360
+            assert ask("return document.querySelectorAll('svg').length") == n_figures
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ import pandas as pd
 from ..backend.protocol import Array
 from ..fleet.export.instants import usual_step
 from ..fleet.steps import DAY
-from .cells import Predictor
+from .cells import WEEKDAYS, Predictor, clock_names
 
 DERIVED = (
     "none",
@@ -123,11 +123,8 @@ class Calendar:
     @functools.cached_property
     def predictors(self) -> list[Predictor]:
         """Every level is declared, also one that the series never had."""
-        clocks = [f"{s // 3600:02}:{s // 60 % 60:02}" for s in range(0, DAY, self.step)]
-        found = [Predictor("time", clocks, is_calendar=True)] * (self.step < DAY)
-        found.append(
-            Predictor("weekday", [name[:3] for name in calendar.day_name], is_calendar=True)
-        )
+        found = [Predictor("time", clock_names(self.step), is_calendar=True)] * (self.step < DAY)
+        found.append(Predictor("weekday", WEEKDAYS, is_calendar=True))
         if self.country is not None or self.days:
             levels = list(dict.fromkeys([*DERIVED, *sorted(self.days.values())]))
             found.append(Predictor("specialty", levels, is_calendar=True))

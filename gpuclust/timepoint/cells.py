@@ -9,7 +9,9 @@ import pandas as pd
 
 from ..backend.protocol import Array, Backend
 from ..fleet.export.options import some
+from ..fleet.steps import DAY
 
+WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 MAX_BINS = 256
 MAX_LEVELS = 5000
 
@@ -57,16 +59,25 @@ def _plain(levels: pd.Index) -> list[Any]:
     ]
 
 
+def clock_names(step: int) -> list[str]:
+    """Return the levels of the time of day."""
+    return [f"{s // 3600:02}:{s // 60 % 60:02}" for s in range(0, DAY, step)]
+
+
+def _is_calendars(name: Any, levels: list[Any]) -> bool:
+    """Recognise a column of `calendar_predictors`, whose levels can be written as spans."""
+    if name == "time":
+        return len(levels) > 0 and levels == clock_names(DAY // len(levels))
+    return (name, levels) == ("weekday", WEEKDAYS) or (name, levels[:1]) == ("specialty", ["none"])
+
+
 def describe_column(name: Any, column: pd.Series) -> Predictor:
     """Numbers get ordered splits. Anything else is unordered, a category of integers too."""
     if column.dtype.kind not in "iuf":
         levels = _plain(column.astype("category").cat.categories)
         if len(levels) > MAX_LEVELS:
             raise ValueError(f"predictor '{name}' has {len(levels):,} levels, over {MAX_LEVELS:,}")
-        is_calendar = name in ("time", "weekday", "specialty") and all(
-            isinstance(level, str) for level in levels
-        )
-        return Predictor(str(name), levels, is_calendar=is_calendar)
+        return Predictor(str(name), levels, is_calendar=_is_calendars(name, levels))
     values = column.dropna().to_numpy(np.float64)
     if np.isinf(values).any():
         raise ValueError(f"predictor '{name}' has an infinite value")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backend.protocol import Array, Backend, Population
+from .refine import find
 from .scores import MEASURES
 from .search import Search
 from .taken import Taken
@@ -66,7 +67,7 @@ class Luck:
             null = Search(
                 _shuffled(self._values, real.rng), limits, real.strategy, self._backend, real.rng
             )
-            searches.append(null.scorer.scores(null.find() or result, wanted))
+            searches.append(null.scorer.scores(find(null) or result, wanted))
         triq = real.scorer.scores(random, wanted)["triq"]
         lucky = min(searches, key=lambda scores: badness(scores, measure)[0])
         usual = null.scorer.scores(random, wanted)

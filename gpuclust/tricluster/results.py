@@ -18,6 +18,7 @@ from .chance import Luck, badness
 from .cube import CELL_BYTES, Cube, as_cube
 from .limits import make_limits
 from .operators import CROSSOVERS, Limits
+from .refine import find
 from .scores import MEASURES, check_lengths, resolve_scale, tricluster_scores
 from .search import Search, Strategy
 
@@ -123,7 +124,7 @@ def find_triclusters(
     triclusters: list[Tricluster] = []
     search = Search(values, limits, strategy, chosen, np.random.default_rng(random_state))
     luck = Luck(values, search, chosen)
-    while len(triclusters) < n_triclusters and (found := search.find()) is not None:
+    while len(triclusters) < n_triclusters and (found := find(search)) is not None:
         indices, chance = found.indices(0), luck.of(found)
         scores = tricluster_scores(values[np.ix_(*indices)])
         beats = (

@@ -50,6 +50,7 @@ def test_files_as_people_save_them(read, content, skipped):
         "01/02/2013,01/03/2013,01/04/2013",
         "winter,spring,summer,autumn",
         "total_1,total_2,total_3",
+        "day,night",
         "0,0.5,1,1.5",
     ],
 )

@@ -114,6 +114,15 @@ def test_daily_steps_constant_demand_and_given_windows():
     assert flat.rules_ == ["always"] and flat.tree_.cp_table.notna().all().all()
 
 
+def test_rules_on_other_peoples_columns_assume_no_order():
+    demand = made_up().resample("D").sum()
+    frame = pd.DataFrame({"weekday": demand.index.day_name()}, demand.index)
+    rules = gc.TimePointClustering().fit(demand, predictors=frame).rules_
+    assert rules == ["weekday Saturday, Sunday", "weekday not Saturday, Sunday"]
+    own = gc.calendar_predictors(made_up().index)
+    assert gc.TimePointClustering().fit(made_up(), predictors=own).rules_ == RULES
+
+
 def test_features():
     model, monday = gc.TimePointClustering().fit(made_up()), pd.to_datetime(["2030-01-07 19:00"])
     features, top = model.transform(monday).iloc[0], len(model.rules_) - 1

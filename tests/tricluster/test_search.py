@@ -115,8 +115,8 @@ def test_a_seed_repeats_a_run():
 
 def test_a_search_on_the_device(gpu, monkeypatch):
     for name, count in (
-        ("search.NEIGHBOURS", 8),
-        ("search.CLIMBERS", 1),
+        ("refine.NEIGHBOURS", 8),
+        ("refine.CLIMBERS", 1),
         ("chance.N_RANDOM", 20),
         ("chance.SMALL_REPEATS", 1),
     ):

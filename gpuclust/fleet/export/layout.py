@@ -279,10 +279,17 @@ class _Recogniser:
         has_ids = any(c.says(METER, ID) or c.kind == "text" for c in outside[:1]) or any(
             ID_HEADER.fullmatch(c.header) for c in outside
         )
+        has_ids |= bool(run and run.kind == "dates" and outside and outside[0].is_whole)
         is_wide = run is not None and has_ids and len(run.positions) > 2 * (run.kind == "other")
         if wanted != "rows" and (not is_wide or self.options.time is not None):
             steps_only = [c for c in self.spare if not ID_HEADER.fullmatch(c.header)]
-            time = self._time(steps_only) or find_step(steps_only)
+            time = self._time(steps_only)
+            # Beside a row for each meter, "day" may be a step like "night".
+            ids = [
+                c for c in self.columns if c.says(METER, ID) and (c.kind == "text" or c.is_whole)
+            ]
+            if not time and (wanted or not any(c.n_distinct >= self.n_rows for c in ids)):
+                time = find_step(steps_only)
             if time:
                 return self._by_time(time)
         if wanted in ("long", "columns"):

@@ -21,6 +21,7 @@ def tiny_buffers(monkeypatch):
         "nem12.CHUNK_BYTES": 900,
         "typed.PART_CELLS": 100,
         "spool.MEMORY_BYTES": 2000,
+        "spool.LEAST_RUN": 2,
         "spool.PENDING_BYTES": 1000,
         "assemble.SLAB_CELLS": 200,
     }.items():

@@ -177,6 +177,13 @@ def test_a_late_decimal_comma_or_day_above_twelve_decides(read, tiny_buffers):
     assert_same(read(export(fleet, "long", style).replace(";0,0\n", ";0\n")), fleet)
 
 
+def test_many_meters_that_come_and_go_in_a_file_sorted_by_time(read, tiny_buffers):
+    fleet = small_fleet(0, 800, 1, 240, gaps=0.02)
+    lines = export(fleet, "long", STYLES["sorted by time"]).splitlines()
+    found = read("\n".join(line for line in lines if not line.endswith(",")))
+    assert_same(found.loc[fleet.index], fleet)
+
+
 def test_a_stray_stamp_allocates_nothing(read):
     text = export(small_fleet(0, 50, 1), "long") + "X,9999-12-31 00:00,1\n"
     tracemalloc.start()

@@ -9,12 +9,14 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...backend.protocol import Array
 from .blocks import Block, Labels
 
 MEMORY_BYTES = 1 << 28
 PENDING_BYTES = 1 << 26
+LEAST_RUN = 1 << 14  # of labels in a block; fewer are cheap to hash
 MAX_TIMES = 4_000_000  # a century of quarter-hours
 
 
@@ -74,22 +76,49 @@ class Stored(NamedTuple):
         return self._replace(streams=streams, values=self.values[:, columns])
 
 
-def _number(known: pa.Array, labels: list[Labels]) -> tuple[pa.Array, list[Keys]]:
-    """Number labels in order of first appearance, after those that are known."""
-    texts = [known, *(label.text.cast(pa.large_string()) for label in labels)]
-    encoded = pa.concat_arrays(texts).dictionary_encode()
-    tables = np.split(encoded.indices.to_numpy(), np.cumsum([len(text) for text in texts]))[1:]
-    return encoded.dictionary, [
-        Keys(label.rows, table.reshape(-1, label.width).copy())
-        for label, table in zip(labels, tables)
-    ]
+def _near(known: pa.Array, text: pa.Array, start: int) -> pa.Array:
+    """Look labels up among the known ones from `start` on, wrapping round; null where absent."""
+    codes = pa.array((start + np.arange(len(text) * 5 // 4, dtype=np.int32)) % len(known))
+    window = known.take(codes)
+    if window[: len(text)].equals(text):
+        return codes[: len(text)]
+    return codes.take(pc.index_in(text, window))
+
+
+class _Names:
+    """Numbers labels in order of first appearance."""
+
+    def __init__(self) -> None:
+        self.known, self._next = pa.array([], pa.large_string()), 0
+
+    def number(self, labels: list[Labels]) -> list[Keys]:
+        """An export sorted by time goes through the same ids in each step, so look there first."""
+        texts = [label.text.cast(pa.large_string()) for label in labels]
+        tables: dict[int, Array] = {}
+        for k, text in enumerate(texts):
+            if not LEAST_RUN <= len(text) <= len(self.known):
+                break
+            found = _near(self.known, text, self._next)
+            if found.null_count > len(text) // 2:
+                break
+            self._next = found.drop_null()[-1].as_py() + 1
+            if found.null_count == 0:
+                tables[k] = found.to_numpy()
+        if others := [k for k in range(len(texts)) if k not in tables]:
+            parts = [self.known, *(texts[k] for k in others)]
+            encoded = pa.concat_arrays(parts).dictionary_encode()
+            codes = np.split(encoded.indices.to_numpy(), np.cumsum([len(part) for part in parts]))
+            tables |= {k: own.copy() for k, own in zip(others, codes[1:])}
+            self.known, self._next = encoded.dictionary, int(tables[len(texts) - 1][-1]) + 1
+        return [Keys(own.rows, tables[k].reshape(-1, own.width)) for k, own in enumerate(labels)]
 
 
 class Spool:
     """Blocks go in by `add`, and after `flush` come out by number, on any thread."""
 
     def __init__(self) -> None:
-        self.streams = self.times = pa.array([], pa.large_string())
+        self._streams, self._times = _Names(), _Names()
+        self.streams, self.times = self._streams.known, self._times.known
         self.n_readings = np.zeros(0, np.int64)  # for each time label
         self._pending: list[tuple[Block, Origin]] = []
         self._stored: list[Stored | int] = []  # a block, or where it starts in the file
@@ -107,8 +136,9 @@ class Spool:
     def flush(self) -> None:
         """Number the labels of the waiting blocks, and store them."""
         pending, self._pending, self._pending_bytes = self._pending, [], 0
-        self.streams, streams = _number(self.streams, [block.streams for block, _ in pending])
-        self.times, times = _number(self.times, [block.times for block, _ in pending])
+        streams = self._streams.number([block.streams for block, _ in pending])
+        times = self._times.number([block.times for block, _ in pending])
+        self.streams, self.times = self._streams.known, self._times.known
         if len(self.times) > MAX_TIMES:
             raise ValueError(
                 f"there are over {MAX_TIMES:,} different times, so they are no regular steps. "

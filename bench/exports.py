@@ -4,6 +4,7 @@ python -m bench.exports METERS STEPS [--by-time] [--resample monthly]
 """
 
 import argparse
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,5 +52,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "long.csv"
         write_long(path, given.meters, given.steps, given.by_time)
+        os.sync()  # or writing the file out competes with reading it
         print(f"{path.stat().st_size / 1e9:.2f} GB of CSV", flush=True)
         subprocess.run([sys.executable, "-c", MEASURE, path, given.resample], check=True)

@@ -52,6 +52,7 @@ PLAIN = long("id,time,kwh", "{m},{t},{v}")
         (long("id,time,a,b", "{m},{t},9,{v}"), {"value": "B"}),
         (long("id,time,kwh", "{m},{t},{v}", "{m},{t},{v}"), {}),
         (PLAIN.partition("\n")[2], {}),
+        (long("", "{m},{t},00:00,{v}").replace("-", ""), {}),
         (PLAIN.replace("\nB2", "\nid,time,kwh\nB2", 1), {}),
         (PLAIN.replace("kwh\n", "value\n,,kWh\n"), {}),
         ("sep=,\n# made by hand\n" + PLAIN + "Total,,24\nRows: 6\nEND\n", {}),

@@ -33,7 +33,7 @@ class Column:
         self.kind = commonest(sorted(kinds, key="text".__eq__) or ["empty"])
         self.seen = [cell for cell in seen if cell_kind(cell) == self.kind]
         self.is_whole = self.kind == "number" and all(map(str.isdecimal, self.seen))
-        if self.kind == "number" and (self.says(TIME) or not header):
+        if self.kind == "number" and (self.says(TIME) or re.fullmatch(r"(column \d+)?", header)):
             if all(map(time_kind, self.seen)):  # 20130101, or Unix time
                 self.kind = "date" if len(self.seen[0]) <= 8 else "stamp"
 

@@ -121,7 +121,7 @@ def find_head(lines: list[str]) -> Head:
     kinds = _column_kinds(body[:20])
     line = _header_line(rows, body, kinds)
     headers, first_cells = rows[line], [cells[0] for cells in body]
-    if _misfit(headers, kinds) == 0 and _DATED & set(kinds):  # there is no header
+    if _misfit(headers, kinds) == 0 and {*_DATED, "clock"} & set(kinds):  # there is no header
         if kinds.count("number") > 3:
             raise ValueError(f"line {line + 1} holds readings. Add a header line above it")
         names = [f"column {k + 1}" for k in range(len(headers))]

@@ -16,7 +16,7 @@ from ..distance.precision import FLOAT64
 from ..distance.prepare import prepare
 from ..fleet.axis import Axis
 from ..fleet.export.options import some
-from ..fleet.export.words import WEEKDAYS
+from ..fleet.steps import SHORT_WEEKDAYS, clock_name
 from ..threads import spans
 
 TREND = 0.1  # a year that moves by more has a trend
@@ -82,8 +82,8 @@ def _correlations(matrix: Array, rows: Array) -> tuple[float, float]:
 def slot_name(by: str, slot: int) -> str | int:
     """Write a month as its number, a weekday as "Mon", and a time as "07:30"."""
     if by == "time":
-        return f"{slot // 3600:02}:{slot // 60 % 60:02}" + (f":{slot % 60:02}" if slot % 60 else "")
-    return WEEKDAYS[slot][:3].title() if by == "weekday" else slot
+        return clock_name(slot) + (f":{slot % 60:02}" if slot % 60 else "")
+    return SHORT_WEEKDAYS[slot] if by == "weekday" else slot
 
 
 def varying_slots(axis: Axis) -> list[str]:

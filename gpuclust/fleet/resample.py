@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..backend.protocol import Array
-from .steps import DAY, HOUR, Steps
+from .steps import DAY, HOUR, Steps, month_numbers
 
 WEEK = 7 * DAY
 MONDAY = 4 * DAY  # the first one of 1970
@@ -66,7 +66,7 @@ class Resampling(NamedTuple):
 def _period_starts(steps: Steps, period: int, in_months: bool) -> Array:
     wall = steps.wall_clock()
     if in_months:
-        return wall.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+        return month_numbers(wall)
     if period < DAY:  # by the instant, so that a repeated hour is two
         return steps.times - wall % period
     return wall - (wall - MONDAY) % period

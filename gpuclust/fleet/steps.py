@@ -10,6 +10,7 @@ import pandas as pd
 from ..backend.protocol import Array
 
 DAY, HOUR = 86_400, 3_600
+SHORT_WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 _UNITS = ("week", 7 * DAY), ("day", DAY), ("hour", HOUR), ("minute", 60), ("second", 1)
 _RESOLUTION: Any = pd.date_range("2000-01-01", periods=1).unit  # pandas' default
 
@@ -53,6 +54,16 @@ class Steps(NamedTuple):
         if not self.in_months:
             return np.full(len(self.times), self.step / HOUR)
         return (self._replace(times=self.times + self.step).wall_clock() - self.wall_clock()) / HOUR
+
+
+def month_numbers(wall: Array) -> Array:
+    """Count months from January 1970."""
+    return wall.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
+
+
+def clock_name(seconds: int) -> str:
+    """Write seconds from midnight as "07:30"."""
+    return f"{seconds // HOUR:02}:{seconds // 60 % 60:02}"
 
 
 def step_name(label: Any) -> str:

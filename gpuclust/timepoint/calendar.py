@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..backend.protocol import Array
 from ..fleet.export.instants import usual_step
-from ..fleet.steps import DAY
-from .cells import WEEKDAYS, Predictor, clock_names
+from ..fleet.steps import DAY, SHORT_WEEKDAYS, month_numbers
+from .cells import Predictor, clock_names
 
 DERIVED = (
     "none",
@@ -124,7 +124,7 @@ class Calendar:
     def predictors(self) -> list[Predictor]:
         """Every level is declared, also one that the series never had."""
         found = [Predictor("time", clock_names(self.step), is_calendar=True)] * (self.step < DAY)
-        found.append(Predictor("weekday", WEEKDAYS, is_calendar=True))
+        found.append(Predictor("weekday", SHORT_WEEKDAYS, is_calendar=True))
         if self.country is not None or self.days:
             levels = list(dict.fromkeys([*DERIVED, *sorted(self.days.values())]))
             found.append(Predictor("specialty", levels, is_calendar=True))
@@ -168,7 +168,7 @@ class Calendar:
             if predictor.name == "specialty":
                 daily = self._specialties(days, predictor.levels)
             elif predictor.name == "month":
-                daily = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64) % 12
+                daily = month_numbers(days * DAY) % 12
             else:
                 daily = (days + 3) % 7
             found.append(daily[day - days[0]])

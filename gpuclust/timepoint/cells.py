@@ -9,9 +9,8 @@ import pandas as pd
 
 from ..backend.protocol import Array, Backend
 from ..fleet.export.options import some
-from ..fleet.steps import DAY
+from ..fleet.steps import DAY, SHORT_WEEKDAYS, clock_name
 
-WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
 MAX_BINS = 256
 MAX_LEVELS = 5000
 
@@ -61,14 +60,17 @@ def _plain(levels: pd.Index) -> list[Any]:
 
 def clock_names(step: int) -> list[str]:
     """Return the levels of the time of day."""
-    return [f"{s // 3600:02}:{s // 60 % 60:02}" for s in range(0, DAY, step)]
+    return [clock_name(s) for s in range(0, DAY, step)]
 
 
 def _is_calendars(name: Any, levels: list[Any]) -> bool:
     """Recognise a column of `calendar_predictors`, whose levels can be written as spans."""
     if name == "time":
         return len(levels) > 0 and levels == clock_names(DAY // len(levels))
-    return (name, levels) == ("weekday", WEEKDAYS) or (name, levels[:1]) == ("specialty", ["none"])
+    return (name, levels) == ("weekday", SHORT_WEEKDAYS) or (name, levels[:1]) == (
+        "specialty",
+        ["none"],
+    )
 
 
 def describe_column(name: Any, column: pd.Series) -> Predictor:

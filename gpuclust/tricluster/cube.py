@@ -11,10 +11,9 @@ import pandas as pd
 
 from ..backend.protocol import Array
 from ..fleet.axis import Axis, read_axis
-from ..fleet.export.words import WEEKDAYS
 from ..fleet.readings import as_readings, refuse_repeated_ids
 from ..fleet.resample import MONDAY, WEEK
-from ..fleet.steps import DAY
+from ..fleet.steps import DAY, SHORT_WEEKDAYS, clock_name
 from ..memory import host_budget, require
 from .scores import AXES, as_cube_values
 
@@ -68,7 +67,7 @@ def as_cube(cube: Any) -> Cube:
 
 def _clocks(axis: Axis, offset: int) -> list[str]:
     seconds = range(offset, DAY, axis.seconds) if axis.seconds < DAY else ()
-    return [f" {s // 3600:02}:{s // 60 % 60:02}" for s in seconds] or [""]
+    return [f" {clock_name(s)}" for s in seconds] or [""]
 
 
 def _ordinal(day: int) -> str:
@@ -148,7 +147,7 @@ def _periods(axis: Axis, by: str | int | None) -> tuple[Array, list[str], str, l
             f"by= must be 'day', 'week' or a number of steps that suits these, not {by!r}"
         )
     start = axis.wall.min() - (axis.wall.min() - MONDAY) % length
-    days = [name[:3].title() for name in WEEKDAYS] if by == "week" else [""]
+    days = SHORT_WEEKDAYS if by == "week" else [""]
     slots = [
         (day + clock).strip()
         for day in days

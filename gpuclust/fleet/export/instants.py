@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...backend.protocol import Array
-from ..steps import DAY, HOUR
+from ..steps import DAY, HOUR, month_numbers
 from . import zones
 from .options import Options, StampError
 from .stamps import NONE, Stamps
@@ -39,11 +39,6 @@ def usual_step(times: Array, counts: Array) -> int:
     if len(distinct) < 24 and usual <= 4 * divisor:
         return int(divisor)
     return int(gaps[(usual % gaps == 0) & ((n_gaps >= 12) | (gaps == usual))][0])
-
-
-def month_numbers(wall: Array) -> Array:
-    """Count months from January 1970."""
-    return wall.astype("datetime64[s]").astype("datetime64[M]").astype(np.int64)
 
 
 def is_monthly(wall: Array) -> bool:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ...backend.protocol import Array
+from ..steps import clock_name
 from .blocks import APART, Block, Labels, Part, encode
 from .numbers import Numbers
 from .options import LineError, Options
@@ -112,7 +113,7 @@ class Nem12:
         except LineError as error:
             raise LineError(int(days[error.line // n_periods]), str(error)) from None
         _blank_nulls(records, days, quality, values)
-        clocks = [f"{start // 60:02}:{start % 60:02}" for start in range(0, 1440, minutes)]
+        clocks = [clock_name(60 * start) for start in range(0, 1440, minutes)]
         return Block.of(streams, encode(records.field(days, 1)).across(clocks), values, days)
 
     def _decode(self, text: bytearray, is_last: bool) -> Part:

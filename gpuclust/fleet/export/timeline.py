@@ -10,9 +10,9 @@ import pandas as pd
 import pyarrow as pa
 
 from ...backend.protocol import Array
-from ..steps import DAY, HOUR, Steps
+from ..steps import DAY, HOUR, Steps, month_numbers
 from . import zones
-from .instants import Instants, is_monthly, month_numbers, to_instants, usual_step
+from .instants import Instants, is_monthly, to_instants, usual_step
 from .options import Options, StampError
 from .stamps import NONE, Stamps, bare_clock, parse_clock, parse_stamps
 from .words import MONTHS, plain

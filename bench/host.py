@@ -13,7 +13,8 @@ from gpuclust.backend import get_backend
 from gpuclust.backend.protocol import Edges
 from gpuclust.cluster.canonical import canonical_order
 from gpuclust.cluster.complete.chain import sparse_merges
-from gpuclust.cluster.complete.clusters import LOOK, gather_clusters
+from gpuclust.cluster.complete.clusters import gather_clusters
+from gpuclust.cluster.complete.compare import LOOK
 from gpuclust.cluster.complete.edges import Search, join
 from gpuclust.distance.bounds import sketch
 from gpuclust.distance.metrics import get_metric

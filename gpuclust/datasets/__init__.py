@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from .families import FAMILIES, make_family
 from .planted import make_triclusters
 from .synthetic import make_fleet
 
@@ -14,10 +15,12 @@ if TYPE_CHECKING:
 __all__ = [
     "EXAMPLE_CREDIT",
     "EXAMPLE_PATH",
+    "FAMILIES",
     "FRANCE_CREDIT",
     "FRANCE_PATH",
     "load_example",
     "load_france",
+    "make_family",
     "make_fleet",
     "make_triclusters",
 ]

@@ -11,18 +11,18 @@ import numpy as np
 
 from gpuclust.backend import get_backend
 from gpuclust.backend.protocol import Edges
-from gpuclust.cluster.canonical import canonical_order
 from gpuclust.cluster.complete.chain import sparse_merges
 from gpuclust.cluster.complete.clusters import gather_clusters
 from gpuclust.cluster.complete.compare import LOOK
 from gpuclust.cluster.complete.edges import Search, join
 from gpuclust.distance.bounds import sketch
-from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.metrics import Measure
 from gpuclust.distance.precision import FLOAT32, working_dtype
 from gpuclust.distance.prepare import prepare
 from gpuclust.distance.screen import Screen, spatial_order
 from gpuclust.distance.space import Space
 from gpuclust.executor import Executor
+from gpuclust.fleet.canonical import canonical_order
 from gpuclust.fleet.readings import Readings
 from gpuclust.threads import spans
 
@@ -32,7 +32,7 @@ HEIGHT = 10.0
 
 
 def steps(X):
-    seconds, metric = {}, get_metric("rdpc", X.shape[1], 0.2, 0.1, "uniform")
+    seconds, metric = {}, Measure("rdpc", 0.2).on(X.shape[1])
 
     def timed(function, *arguments):
         started, result = time.perf_counter(), function(*arguments)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gpuclust.backend.cuda.tile import choose_variant
-from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.metrics import Measure
 from tests import nvrtc
 
 
@@ -25,7 +25,7 @@ def executed(binary, variant):
 def main():
     print("steps  registers  stack  min/max  all")
     for n_steps in (36, 48, 336, 365):
-        formula = get_metric("rdpc", n_steps, 0.2, 0.1, "uniform").formula(np.dtype(np.float32))
+        formula = Measure("rdpc", 0.2).on(n_steps).formula(np.dtype(np.float32))
         variant = choose_variant(formula, n_steps)
         binary = nvrtc.build("tile", f"distances<{variant}>", 90)
         counts, pairs = executed(binary, variant), variant.rows * variant.columns

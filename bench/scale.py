@@ -17,7 +17,7 @@ from scipy.spatial import distance
 
 import gpuclust as gc
 from gpuclust.backend import get_backend
-from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.metrics import Measure
 from gpuclust.distance.prepare import prepare, upload
 from gpuclust.distance.tiling import fill_matrix
 from tests import naive
@@ -28,7 +28,7 @@ from . import fleets
 def yardsticks(X):
     """Return the seconds for all pairs by cityblock, and by gpuclust into memory that is ready."""
     block, backend = X[:6000], get_backend()
-    metric, dtype = get_metric("rdpc", X.shape[1], 0.2, 0.1, "uniform"), np.dtype(np.float32)
+    metric, dtype = Measure("rdpc", 0.2).on(X.shape[1]), np.dtype(np.float32)
     series, out = (
         upload(backend, prepare(block, metric, dtype)),
         backend.empty(len(block) ** 2, dtype),

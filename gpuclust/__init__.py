@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import datasets, plot
     from .backend import backend_info
+    from .cluster.centres.estimators import KMeans, KMedoids
+    from .cluster.comparison import compare
     from .cluster.estimator import HierarchicalClustering
     from .cluster.linkage import linkage
     from .cluster.tree import cut_tree
@@ -26,14 +28,19 @@ if TYPE_CHECKING:
     from .tricluster.estimator import TriGen
     from .tricluster.scores import tricluster_scores
 
+__version__ = "0.3.0"
+
 __all__ = [
     "BudgetError",
     "HierarchicalClustering",
+    "KMeans",
+    "KMedoids",
     "TimePointClustering",
     "TriGen",
     "backend_info",
     "calendar_predictors",
     "cdist",
+    "compare",
     "cut_tree",
     "datasets",
     "demand_cube",
@@ -51,11 +58,14 @@ __all__ = [
 _HOMES = {
     "BudgetError": ".memory",
     "HierarchicalClustering": ".cluster.estimator",
+    "KMeans": ".cluster.centres.estimators",
+    "KMedoids": ".cluster.centres.estimators",
     "TimePointClustering": ".timepoint.estimator",
     "TriGen": ".tricluster.estimator",
     "backend_info": ".backend",
     "calendar_predictors": ".timepoint.calendar",
     "cdist": ".distance.pairwise",
+    "compare": ".cluster.comparison",
     "cut_tree": ".cluster.tree",
     "demand_cube": ".tricluster.cube",
     "fleet_cube": ".tricluster.cube",
@@ -74,8 +84,6 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(_HOMES[name], __name__), name)
     if name in ("datasets", "plot"):
         return import_module(f".{name}", __name__)
-    if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -11,11 +11,18 @@ from typing import Any
 
 import numba
 
+import gpuclust
+
 
 @functools.cache
 def _sources_digest() -> str:
     sources = sorted(Path(__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
+
+
+def build_name() -> str:
+    """Name this gpuclust exactly: its version, and a digest of its sources."""
+    return f"{gpuclust.__version__} ({_sources_digest()})"
 
 
 def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., Any]:

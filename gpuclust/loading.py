@@ -11,6 +11,8 @@ from .archive import open_model_file
 
 _HOMES = {
     "HierarchicalClustering": ".cluster.estimator",
+    "KMeans": ".cluster.centres.estimators",
+    "KMedoids": ".cluster.centres.estimators",
     "TimePointClustering": ".timepoint.estimator",
 }
 

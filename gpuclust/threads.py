@@ -52,9 +52,11 @@ def results_in_step(
         pool.shutdown(cancel_futures=True)
 
 
-def map_threads(work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
-    """Run `work` on every job, on all cores."""
-    return list(each_result(work, jobs, n_threads()))
+def map_threads(
+    work: Callable[[Job], Result], jobs: list[Job], n_workers: int | None = None
+) -> list[Result]:
+    """Run `work` on every job, by default on all cores."""
+    return list(each_result(work, jobs, n_workers or n_threads()))
 
 
 def spans(start: int, stop: int, length: int) -> list[tuple[int, int]]:

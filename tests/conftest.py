@@ -7,6 +7,7 @@ from hypothesis import settings
 import gpuclust as gc
 from gpuclust.backend import get_backend
 from gpuclust.backend.cuda import CudaBackend
+from gpuclust.cli import main
 
 from . import emulator
 from .support import need
@@ -47,3 +48,16 @@ def emulated():
 def cpu_only(monkeypatch):
     """For subprocesses."""
     monkeypatch.setitem(os.environ, "GPUCLUST_BACKEND", "cpu")
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run a command line in an empty folder. Returns its status, output and error output."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line):
+        with pytest.raises(SystemExit) as ended:
+            main(line.split())
+        return ended.value.code, *capsys.readouterr()
+
+    return command

@@ -24,8 +24,39 @@ def correlations(x, others):
     return np.where(others_flat, 0, others @ x / np.where(others_flat, 1, norms))
 
 
-def cdist(A, B, metric="rdpc", alpha=0.2, p=0.1, weights="uniform"):
+def _table(A, B, nowhere, origin, cell):
+    """Fill the alignment table of every pair at once. The arrays broadcast to (pairs..., steps)."""
+    line = [origin] + [nowhere] * B.shape[-1]
+    for i in range(A.shape[-1]):
+        before, line = line, [nowhere]
+        for j in range(B.shape[-1]):
+            line.append(cell(i, j, A[..., i] - B[..., j], before[j], before[j + 1], line[j]))
+    return line[-1]
+
+
+def dtw(A, B, band=None):
+    def cell(i, j, gap, diagonal, above, left):
+        if band is not None and abs(i - j) > band:
+            return np.inf
+        return gap**2 + np.minimum(np.minimum(diagonal, above), left)
+
+    return np.sqrt(_table(A[:, None], B[None], np.inf, 0, cell))
+
+
+def gak(A, B, sigma):
+    def cell(_i, _j, gap, diagonal, above, left):
+        log_gauss = -((gap / sigma) ** 2) / 2
+        paths = np.logaddexp(np.logaddexp(diagonal, above), left)
+        return paths + log_gauss - np.log(2 - np.exp(log_gauss))
+
+    cross, a, b = (_table(*pair, -np.inf, 0, cell) for pair in ((A[:, None], B), (A, A), (B, B)))
+    return 1 - np.exp(cross - a[:, None] / 2 - b / 2)
+
+
+def cdist(A, B, metric="rdpc", alpha=0.2, p=0.1, weights="uniform", **warping):
     A, B = np.asarray(A, float), np.asarray(B, float)
+    if metric in ("dtw", "gak"):
+        return {"dtw": dtw, "gak": gak}[metric](A, B, **warping)
     r = math.ceil(Fraction(str(p)) * A.shape[1])
     result = np.empty((len(A), len(B)))
     for row, x in enumerate(A):

@@ -10,18 +10,6 @@ from .support import readings, run_python
 from .timepoint.series import made_up
 
 
-@pytest.fixture
-def run(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line):
-        with pytest.raises(SystemExit) as ended:
-            main(line.split())
-        return ended.value.code, *capsys.readouterr()
-
-    return command
-
-
 def test_the_main_job(run):
     status, out, err = run("cluster example -k 7 --out results")
     labels, fleet = pd.read_csv("results/labels.csv"), gc.datasets.load_example()
@@ -135,7 +123,7 @@ def test_another_k_and_new_meters_from_a_saved_model(run, tmp_path):
         assert (tmp_path / "b" / name).read_text() == (tmp_path / "c" / name).read_text()
     status, out, _ = run("assign b/model.npz new.csv --out d")
     new, old = (pd.read_csv(f"{name}/labels.csv", index_col=0) for name in "db")
-    assert status == 0 and "Far from every meter in the model: 1 (M3)" in out
+    assert status == 0 and "Unusually far from the model: 1 (M3)" in out
     assert (new.cluster["M5"], new.nearest_meter["M5"]) == (old.cluster["M5"], "M5")
     assert "holds another command's" in run("assign b/model.npz new.csv --out b")[2]
     assert "lack '2024-01-01'" in run("assign b/model.npz new.csv --start 2024-01-08 --out e")[2]

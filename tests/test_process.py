@@ -15,7 +15,8 @@ def test_fits_in_forked_children_and_in_threads(cpu_only):
     code = """
 import multiprocessing, concurrent.futures, gpuclust as gc
 def fit(_):
-    return gc.HierarchicalClustering().fit_predict(gc.datasets.make_fleet(5000, 12)).tolist()
+    models = gc.HierarchicalClustering(), gc.KMedoids(3), gc.KMeans(3, n_init=1)
+    return [model.fit_predict(gc.datasets.make_fleet(5000, 12)).tolist() for model in models]
 known = fit(0)
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(fit, range(2)) == [known] * 2)

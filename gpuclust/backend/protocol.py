@@ -8,8 +8,15 @@ With ``gap = abs(x - y)`` step by step, and ``squares(u, v) = sum((u - v) ** 2)`
 * ``THRESHOLD``   the same, plus amount_weight * t + sum(weights[0] * max(gap - t, 0)), where t is
   the r-th largest gap, or 0 if all count. For equal weights this is ``RANKED`` without the sort.
 
-Every sum runs in index order with fused multiply-adds and restarts every ``CHUNK`` terms; the
+Every such sum runs in index order with fused multiply-adds and restarts every ``CHUNK`` terms; the
 chunks' totals are then added in order. Selection is exact, so each back end selects as it likes.
+
+The other two fill a table with a cell for each step of x and of y, from the three cells before it:
+
+* ``DTW``  cell = fma(gap, gap, min(above, left, diagonal)) inside the band; the last cell's root
+* ``GAK``  cell = (above + left + diagonal) * (g / (2 - g)), for g = 2**-(amount_weight * gap)**2.
+  The fraction of that power is the polynomial `weights`, highest term first, and each cell has an
+  integer exponent of its own. So no length or bandwidth overflows, and no library's exp is needed.
 """
 
 from __future__ import annotations
@@ -25,6 +32,10 @@ Array = NDArray[Any]
 DeviceArray = Any  # a NumPy array on the CPU, a CuPy array on a GPU
 
 CHUNK = 256  # one float32 sum over a year of half-hours would lose two digits
+GAK_TERMS = {4: 7, 8: 13}  # of the polynomial, by the size of a float
+GAK_FLOOR = -(1 << 30)  # the exponent that stands for zero
+GAK_LARGEST = float(1 << 21)  # halvings that one step can cost; no alignment recovers from them
+GAK_NEGLIGIBLE = 60  # halvings after which a term no longer changes a sum
 
 
 class Kind(IntEnum):
@@ -34,19 +45,38 @@ class Kind(IntEnum):
     CORRELATION = 1
     RANKED = 2
     THRESHOLD = 3
+    DTW = 4
+    GAK = 5
+
+    @property
+    def warps(self) -> bool:
+        """Whether steps are aligned, so that their order matters and lengths may differ."""
+        return self >= Kind.DTW
 
 
 @dataclass(frozen=True)
 class Formula:
     """A metric as the kernels see it.
 
-    `weights` has one entry a rank, in the series' float type, and sums to `amount_weight`.
+    `weights` has the series' float type. For RDPC it has an entry a rank, and sums to
+    `amount_weight`. `band` is the most steps by which DTW may shift a reading.
     """
 
     kind: Kind
     weights: Array
     amount_weight: float = 0.0
     shape_weight: float = 0.0
+    band: int | None = None
+
+    def reach(self, n_steps: int) -> int:
+        """Return the band, or `n_steps` if it restricts nothing in series of that length."""
+        return n_steps if self.band is None or self.band >= n_steps - 1 else self.band
+
+    def work(self, n_steps: int) -> int:
+        """Return roughly what a pair costs, in steps of RDPC."""
+        if self.kind == Kind.DTW:
+            return n_steps * (min(2 * self.reach(n_steps) + 8, n_steps) + 16) // 4
+        return 2 * n_steps * (n_steps + 4) if self.kind == Kind.GAK else n_steps
 
 
 def least_weight(weights: Array) -> float:
@@ -63,7 +93,8 @@ class Series(NamedTuple):
 
     `shapes` are the rows as centred unit vectors, so half their squared distance is one minus the
     correlation. A metric that needs only one of the two arrays holds it twice. The steps of
-    `values` are in a fixed random order, so that any stretch of them is a fair sample.
+    `values` are in a fixed random order, so that any stretch of them is a fair sample, unless the
+    metric warps. For GAK, `shapes` has two columns: each row's kernel with itself.
 
     Tiles and rectangles count positions in `meters` (int32), so reordering never moves readings.
     """
@@ -187,6 +218,7 @@ class Backend(Protocol):
 
     info: BackendInfo
     n_workers: int
+    in_job: Backend  # the same, for calling `distances` from one of the workers
     speed: float  # roughly, as a multiple of two cores; it weighs host work against kernel work
     job_steps: int  # pairs times steps that make a job of some hundredths of a second
     buffer_bytes: int  # of the device's memory that a job may take

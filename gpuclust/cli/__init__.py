@@ -10,6 +10,7 @@ import typer
 
 from .assign import assign
 from .cluster import cluster
+from .compare import compare
 from .export import as_options
 from .info import info
 from .inspect import inspect
@@ -24,6 +25,7 @@ app = typer.Typer(
 )
 app.command()(cluster)
 app.command()(assign)
+app.command()(compare)
 app.command()(tricluster)
 app.command()(timepoints)
 app.command()(inspect)

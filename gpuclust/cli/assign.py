@@ -7,16 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
 
+from . import options
 from .export import Export, print_source, reads_export
-from .output import (
-    Backend,
-    Folder,
-    Memory,
-    check_folder,
-    first_ids,
-    print_statuses,
-    write_results,
-)
+from .output import check_folder, first_ids, print_statuses, write_results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,18 +36,19 @@ def _print_assigned(labels: pd.DataFrame) -> None:
     ):
         print(f"{number:>9} {size:>10,}")
     if len(unusual := labels[labels["unusual"]].sort_values("distance", ascending=False).index):
-        print(f"\nFar from every meter in the model: {len(unusual):,} ({first_ids(unusual)})")
+        print(f"\nUnusually far from the model: {len(unusual):,} ({first_ids(unusual)})")
 
 
 @reads_export()
 def assign(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.npz from gpuclust cluster.")],
     export: Export,
-    out: Folder,
-    memory: Memory = None,
-    backend: Backend = None,
+    out: options.Folder,
+    memory: options.Memory = None,
+    backend: options.Backend = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
-    """Give new meters the cluster of the nearest meter in a model, and say how near that is.
+    """Give new meters the cluster of a model's nearest meter or centre, and say how near that is.
 
     Writes labels.csv. FILE is resampled as the model's own export was.
     """
@@ -65,9 +59,10 @@ def assign(
 
     fitted = read_model(model).running(memory, backend)
     check_folder(out, "assign", export.path)
-    fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
-    with spinner("Assigning"):
-        labels = fitted.assign(as_readings(fleet))
+    with options.connected(scheduler) as client:
+        fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
+        with spinner("Assigning"):
+            labels = fitted.assign(as_readings(fleet), client)
     source = export.source(fleet)
     with write_results(out, "assign", [lambda file: write_csv(labels, file)], source):
         print_source(source)

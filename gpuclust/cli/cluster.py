@@ -9,35 +9,32 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from . import options
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, Memory, check_folder, print_statuses, write_results
+from .output import check_folder, print_statuses, write_results
 
 if TYPE_CHECKING:
-    from ..cluster.hierarchy import Hierarchy
+    from ..cluster.grouping import Grouping
+    from ..cluster.settings import Settings
 
 CHECKPOINT_AFTER = 10  # seconds; a shorter run is simply repeated
 
 
-def _or_auto(text: str, kind: type, option: str, meaning: str) -> Any:
-    try:
-        return text if text == "auto" else kind(text)
-    except ValueError:
-        raise ValueError(f"{option} must be auto or {meaning}, not {text!r}") from None
-
-
-def _print_summary(model: Hierarchy) -> None:
+def _print_summary(model: Grouping) -> None:
     from ..report.clusters import overview
     from ..report.page import figure_text
 
     print_source(model.source)
     print_statuses(model.labels_table())
-    alpha, share, (k, reason) = model.tree.alpha, model.tree.correlation_share, model.choice
-    if alpha is not None:
+    share, (k, reason) = model.distance.correlation_share, model.choice
+    if (alpha := model.distance.number("alpha")) is not None:
         print(
             f"With alpha {alpha:.4g}, correlation makes {share:.1%} of the median pair's distance."
         )
-    if n_peeled := len(model.usage) - len(model.regular[0]):
-        print(f"Set {n_peeled:,} high users aside as cluster 0.")
+    if (sigma := model.distance.number("sigma")) is not None:
+        print(f"GAK's bandwidth, sigma, is {sigma:.4g}.")
+    if model.n_peeled:
+        print(f"Set {model.n_peeled:,} high users aside as cluster 0.")
     if reason:
         print(textwrap.fill(f"Chose k = {k}: {reason}.", 100))
     if k > 1:
@@ -49,91 +46,98 @@ def _print_summary(model: Hierarchy) -> None:
         print(f"{number:>9} {row['meters']:>10,} {mean:>14}   {row['description']}")
 
 
-def _fit(export: Export, out: Path, given: dict[str, Any], **fitting: Any) -> Hierarchy:
-    from ..cluster.hierarchy import fit_hierarchy
-    from ..cluster.linkage import Settings
-    from ..fleet.readings import as_readings
+def _fit(
+    export: Export, out: Path, settings: Settings, min_coverage: float | None, *how: Any
+) -> Grouping:
+    from ..cluster.fitting import fit
     from .bar import progress_bar
 
     check_folder(out, "cluster", export.path)
-    fleet = export.read()
+    fleet, source = export.read_admitted(min_coverage)
     out.mkdir(parents=True, exist_ok=True)  # for the checkpoint
     with progress_bar("Clustering") as progress:
-        given |= {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
-        settings = Settings(progress=progress, **given)
-        model = fit_hierarchy(as_readings(fleet), settings, **fitting)
-    return dataclasses.replace(model, source=export.source(fleet))
+        saving: Any = {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
+        model = fit(fleet, dataclasses.replace(settings, progress=progress, **saving), *how)
+    model.source = source
+    return model
+
+
+def _recut(path: Path, wanted: int | str, peel: float | None) -> Grouping:
+    from ..cluster.hierarchy import Hierarchy
+    from ..cluster.model_file import read_model
+    from ..cluster.peel import peel_share
+
+    if not isinstance(model := read_model(path), Hierarchy):
+        raise ValueError(f"{path} holds no tree to cut again. For another k, give the export.")
+    share = model.peel if peel is None else peel_share(peel)
+    return dataclasses.replace(model, wanted=wanted, peel=share)
 
 
 @reads_export()
 def cluster(
     export: Export,
-    out: Folder,
+    out: options.Folder,
     n_clusters: Annotated[
         str,
         Option("-k", "--clusters", metavar="K", help="Number of clusters, besides the high users."),
     ] = "auto",
+    method: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="hierarchical (default) finds unusual users, kmedoids makes segments of like "
+            "size, and kmeans sorts by amount.",
+        ),
+    ] = None,
     peel: Annotated[
         float | None,
         Option(
             metavar="SHARE",
-            help="Most high users to set aside as cluster 0; 0 for none. Default: 0.15.",
+            help="Most high users that a tree sets aside as cluster 0; 0 for none. Default: 0.15.",
         ),
     ] = None,
-    min_coverage: Annotated[
-        float | None,
-        Option(
-            metavar="SHARE", help="Of the steps, that a meter needs to be filled. Default: 0.8."
-        ),
+    linkage: Annotated[
+        str | None, Option(metavar="NAME", help="Of a tree: complete (default), average or single.")
     ] = None,
-    alpha: Annotated[
-        str | None,
-        Option(
-            help="Weight of amount against shape, 0 to 1; the paper has 0.2. Default: balanced."
-        ),
-    ] = None,
-    p: Annotated[
-        float | None,
-        Option(
-            "-p", "--p", help="Share of the steps whose differences make the amount. Default: 0.1."
-        ),
-    ] = None,
-    weights: Annotated[
-        str | None, Option(help="uniform (default), increasing or decreasing.")
-    ] = None,
-    linkage: Annotated[str | None, Option(help="complete (default), average or single.")] = None,
-    metric: Annotated[str | None, Option(help="rdpc (default), correlation or euclidean.")] = None,
-    memory: Memory = None,
-    backend: Backend = None,
+    min_coverage: options.MinCoverage = None,
+    seed: options.Seed = 0,
+    metric: options.Metric = None,
+    alpha: options.Alpha = None,
+    p: options.P = None,
+    weights: options.Weights = None,
+    band: options.Band = None,
+    sigma: options.Sigma = None,
+    memory: options.Memory = None,
+    backend: options.Backend = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Cluster meters, and write labels.csv, profiles.csv, model.npz and report.html.
 
-    FILE may also be a model.npz, to try another -k or --peel without a refit.
+    FILE may also be a tree's model.npz, to try another -k or --peel without a refit.
 
-    A long run saves checkpoints in the output folder. Repeat the command to resume it.
+    A long tree saves checkpoints in the output folder. Repeat the command to resume it.
     """
-    from ..cluster.admission import MIN_COVERAGE
-    from ..cluster.model_file import read_model, write_model
-    from ..cluster.peel import peel_share
+    from ..cluster.fitting import method_settings
+    from ..cluster.model_file import write_model
     from ..fleet.write import write_csv
     from ..report.clusters import report_page
 
-    wanted = _or_auto(n_clusters, int, "-k", "a whole number")
-    given = {"method": linkage, "metric": metric, "p": p, "weights": weights}
-    given |= {"alpha": alpha and _or_auto(alpha, float, "--alpha", "a number from 0 to 1")}
-    given = {name: value for name, value in given.items() if value is not None}
+    wanted = options.or_auto(n_clusters, int, "-k", "a whole number")
+    given = options.given_distance(
+        alpha, sigma, linkage=linkage, metric=metric, p=p, weights=weights, band=band
+    )
     if export.file.suffix != ".npz":
-        fitting = {"n_clusters": wanted, "peel": True if peel is None else peel}
-        fitting["min_coverage"] = MIN_COVERAGE if min_coverage is None else min_coverage
-        model = _fit(export, out, given | {"memory": memory, "backend": backend}, **fitting)
-    elif given or export.options or min_coverage is not None:
+        given |= {"memory": memory, "backend": backend, "random_state": seed}
+        settings = method_settings(method or "hierarchical", **given)
+        with options.connected(scheduler) as client:
+            settings = dataclasses.replace(settings, client=client)
+            model = _fit(export, out, settings, min_coverage, wanted, peel)
+    elif given or export.options or method or min_coverage is not None:
         raise ValueError(
             "a saved model takes only -k and --peel. For other options, give the export."
         )
     else:
-        model = read_model(export.file).running(memory, backend)
-        share = model.peel if peel is None else peel_share(peel)
-        model = dataclasses.replace(model, wanted=wanted, peel=share)
+        model = _recut(export.file, wanted, peel).running(memory, backend)
         check_folder(out, "cluster", None)
     writers = (
         lambda file: write_csv(model.labels_table(), file),

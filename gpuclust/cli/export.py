@@ -14,6 +14,8 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..cluster.admission import Admitted
+
 _FILE = "A meter export: CSV, NEM12, Parquet or Excel, a folder of them, or a pattern in quotes."
 _EXAMPLES = {"london": "a year of 1,200 London homes", "france": "nine years of French demand"}
 # The parameters of `read_fleet`: type, placeholder and help.
@@ -43,8 +45,8 @@ Command = Callable[..., None]
 def as_options(text: str) -> str:
     """Respell the parameters that a library message names as the command's options."""
     text = text.replace("dayfirst=True", "--dayfirst").replace("dayfirst=False", "--monthfirst")
-    text = re.sub(r"\b(min|max)_(coverage|size)=?", r"--\1-\2", text)
-    names = "|".join([*_OPTIONS, "memory", "peel", "by", "country", "window"])
+    text = re.sub(r"\b(min|max)_(coverage|size|meters)=?", r"--\1-\2", text)
+    names = "|".join([*_OPTIONS, "memory", "peel", "band", "sigma", "by", "country", "window"])
     return re.sub(
         rf"(?<![\w'/=-])({names})=(['\d])?", lambda m: f"--{m[1]} {m[2] or ''}".rstrip(), text
     )
@@ -78,6 +80,14 @@ class Export(NamedTuple):
 
         with spinner("Reading"):
             return read_fleet(self.path, **self.options)
+
+    def read_admitted(self, min_coverage: float | None) -> tuple[Admitted, dict[str, Any]]:
+        """Return the fleet with its gaps filled, and its `source`."""
+        from ..cluster.admission import MIN_COVERAGE, admit
+        from ..fleet.readings import as_readings
+
+        fleet, coverage = self.read(), MIN_COVERAGE if min_coverage is None else min_coverage
+        return admit(as_readings(fleet), coverage), self.source(fleet)
 
     def read_like(self, source: dict[str, Any]) -> pd.DataFrame:
         """Return the fleet, resampled as an earlier export was unless the options say otherwise."""

@@ -6,9 +6,7 @@ import contextlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, BinaryIO
-
-from typer import Option
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -16,14 +14,11 @@ if TYPE_CHECKING:
 IDS_SHOWN = 3
 OUTPUTS = {
     "cluster": ["labels.csv", "profiles.csv", "model.npz", "report.html"],
+    "compare": ["comparison.csv", "labels_by_method.csv"],
     "assign": ["labels.csv"],
     "tricluster": ["triclusters.csv", "members.csv", "report.html"],
     "timepoints": ["labels.csv", "rules.csv", "model.npz", "report.html"],
 }
-
-Folder = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
-Memory = Annotated[str | None, Option(help="Budget such as 4GB. Default: 80% of what is free.")]
-Backend = Annotated[str | None, Option(help="auto, cpu or cuda.")]
 
 
 def check_folder(out: Path, command: str, source: Path | None) -> None:
@@ -58,6 +53,11 @@ def write_results(
         replace_together({out / name: write for name, write in zip(OUTPUTS[command], writers)})
     yield
     print(f"\nWrote {', '.join(OUTPUTS[command])} in {out}")
+    print_credit(source)
+
+
+def print_credit(source: dict[str, Any]) -> None:
+    """Name the origin of an example's data."""
     if credit := source.get("credit"):
         print(credit)
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from . import options
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, check_folder, write_results
+from .output import check_folder, write_results
 
 if TYPE_CHECKING:
     from ..timepoint.periods import Periods
@@ -60,7 +61,7 @@ def _print_periods(periods: Periods) -> None:
 @reads_export(example="france")
 def timepoints(
     export: Export,
-    out: Folder,
+    out: options.Folder,
     country: Annotated[
         str | None, Option(help="Whose holidays to use, such as FR or AU-VIC.")
     ] = None,
@@ -73,7 +74,8 @@ def timepoints(
         float, Option(help="The share of the variance that a split must explain.")
     ] = 0.02,
     window: Annotated[str, Option(help="Years in a window, auto, or none for one tree.")] = "auto",
-    backend: Backend = None,
+    backend: options.Backend = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Group the times of a demand series by calendar rules. Of a fleet, its mean demand is taken.
 
@@ -96,9 +98,9 @@ def timepoints(
         source["summary"].append(f"Demand is the mean of the {len(fleet):,} meters' readings.")
     country = country or ("FR" if export.is_example else None)
     demand = fleet.iloc[0] if len(fleet) == 1 else fleet.mean()
-    periods = fit_periods(
-        demand, **given, backend=backend, country=country, calendar=days, month=month, timezone=None
-    )
+    rules = {"country": country, "calendar": days, "month": month, "timezone": None}
+    with options.connected(scheduler) as client:
+        periods = fit_periods(demand, **given, **rules, backend=backend, client=client)
     labels = pd.DataFrame(
         {"cluster": periods.cell_labels[periods.labelling.cells.of_row]},
         demand.index.rename("time"),

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from . import options
 from .export import Export, print_source, reads_export
-from .output import Backend, Folder, check_folder, write_results
+from .output import check_folder, write_results
 
 if TYPE_CHECKING:
     from ..tricluster.results import Results
@@ -36,7 +37,7 @@ def _print_results(results: Results) -> None:
 @reads_export(example="france")
 def tricluster(
     export: Export,
-    out: Folder,
+    out: options.Folder,
     n_triclusters: Annotated[int, Option("-n", "--triclusters", help="How many to find.")] = 10,
     measure: Annotated[str, Option(help="msl, lsl, msr3d or triq.")] = "msl",
     min_size: Size = None,
@@ -51,8 +52,9 @@ def tricluster(
     slope_scale: Annotated[
         float | None, Option(help="Divides the values. Default: 1, or for a fleet its median step.")
     ] = None,
-    seed: Annotated[int, Option(help="The same seed repeats a run.")] = 0,
-    backend: Backend = None,
+    seed: options.Seed = 0,
+    backend: options.Backend = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Find slots, months and years that behave alike; or, in a fleet, slots, meters and days.
 
@@ -72,10 +74,22 @@ def tricluster(
         cube = demand_cube(fleet.iloc[0])
     else:
         cube = fleet_cube(fleet, int(by) if by and by.isdecimal() else by)
-    with progress_bar("Searching", "triclusters") as progress:
+    with (
+        options.connected(scheduler) as client,
+        progress_bar("Searching", "triclusters") as progress,
+    ):
         strategy = Strategy(measure, overlap=overlap)
         results = find_triclusters(
-            cube, strategy, n_triclusters, *sizes, contiguous, slope_scale, seed, backend, progress
+            cube,
+            strategy,
+            n_triclusters,
+            *sizes,
+            contiguous,
+            slope_scale,
+            seed,
+            backend,
+            progress,
+            client,
         )
     writers = (
         lambda file: write_csv(results.table(), file),

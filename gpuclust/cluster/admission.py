@@ -7,6 +7,7 @@ import numbers
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from ..backend.protocol import Array
 from ..fleet.axis import Axis, read_axis
@@ -69,6 +70,11 @@ class Admitted:
         every = np.full(len(self.statuses), absent, values.dtype)
         every[self.rows] = values
         return every
+
+    def table(self, **columns: Array) -> pd.DataFrame:
+        """Return a row for every input meter: the `columns`, and its status."""
+        index = pd.Index(self.ids, name="meter_id", tupleize_cols=False)
+        return pd.DataFrame(columns | {"status": status_names(self.statuses)}, index)
 
 
 def _statuses(matrix: Array, n_steps: int, min_coverage: float) -> Array:

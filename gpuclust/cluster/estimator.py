@@ -5,31 +5,25 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, Self
 
-import pandas as pd
 from numpy.typing import DTypeLike
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted
 
 from ..backend import Choice, beside
-from ..backend.protocol import Array
 from ..distance.metrics import Weights
-from ..files import replacing
+from ..executor import Client
 from ..fleet.readings import as_readings
 from ..memory import Memory
 from ..progress import Callback
-from .admission import MIN_COVERAGE, status_names
-from .hierarchy import Hierarchy, fit_hierarchy
-from .linkage import Settings
-from .model_file import hierarchy_from, write_model
+from .admission import MIN_COVERAGE, admit
+from .base import MeterClusterer
+from .hierarchy import fit_hierarchy
+from .model_file import model_from
 from .peel import peel_share
-from .profiles import by_slot
-from .stability import Stability
+from .settings import Settings
 
 
-class HierarchicalClustering(ClusterMixin, BaseEstimator):
+class HierarchicalClustering(MeterClusterer):
     """Cut the exact hierarchical tree of a fleet into `n_clusters`.
 
     Parameters
@@ -45,7 +39,7 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
     alpha : float from 0 to 1, or "auto"
         "auto" gives RDPC's two terms the same median, so the readings' unit does not matter. The
         paper uses 0.2.
-    metric, p, weights, dtype, memory, backend, progress, checkpoint
+    metric, p, weights, band, sigma, dtype, memory, backend, client, progress, checkpoint
         As in `gpuclust.linkage`.
 
     Attributes
@@ -63,6 +57,8 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
         SciPy's linkage matrix. Its leaves are the rows where ``labels_ >= 0``, in order.
     alpha_, correlation_share_ : float or None
         For RDPC: the alpha used, and the correlation term's share of the median pair's distance.
+    sigma_ : float or None
+        For GAK: the bandwidth used.
 
     Examples
     --------
@@ -82,9 +78,12 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
         alpha: float | str = "auto",
         p: float = 0.1,
         weights: Weights = "uniform",
+        band: int | None = None,
+        sigma: float | str = "auto",
         dtype: DTypeLike | None = None,
         memory: Memory = None,
         backend: Choice = None,
+        client: Client = None,
         progress: Callback = None,
         checkpoint: str | os.PathLike[str] | None = None,
     ) -> None:
@@ -96,50 +95,26 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
         self.alpha = alpha
         self.p = p
         self.weights = weights
+        self.band = band
+        self.sigma = sigma
         self.dtype = dtype
         self.memory = memory
         self.backend = backend
+        self.client = client
         self.progress = progress
         self.checkpoint = checkpoint
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster `X`, an array, DataFrame or CuPy array of shape (meters, steps). Ignores `y`."""
-        parameters = self.get_params(deep=False)
-        own = {name: parameters.pop(name) for name in ("n_clusters", "peel", "min_coverage")}
-        settings = Settings(parameters.pop("linkage"), **parameters)
-        return self._adopt(fit_hierarchy(as_readings(X), settings, **own), X)
+        given = self.get_params(deep=False)
+        n_clusters, peel, coverage = map(given.pop, ("n_clusters", "peel", "min_coverage"))
+        settings = Settings.of(method=given.pop("linkage"), **given)
+        fleet = admit(as_readings(X), coverage)
+        return self._adopt(fit_hierarchy(fleet, settings, n_clusters, peel), X)
 
-    def _adopt(self, model: Hierarchy, X: Any) -> Self:
-        self._model, fleet = model, model.fleet
-        self.labels_ = beside(X, fleet.spread(model.leaf_labels, -1))
-        self.linkage_ = beside(X, model.tree.matrix)
-        self.status_, self.meter_ids_ = status_names(fleet.statuses), fleet.ids
-        self.n_clusters_, self.reason_ = model.choice
-        self.alpha_, self.correlation_share_ = model.tree.alpha, model.tree.correlation_share
-        self.n_features_in_ = len(fleet.rules.axis.names)
-        return self
-
-    def _fitted(self) -> Hierarchy:
-        """Return the fit, set to run where and within what the parameters now say."""
-        check_is_fitted(self)
-        return self._model.running(self.memory, self.backend)
-
-    def assign(self, X: Any) -> pd.DataFrame:
-        """Give each new meter the cluster of the nearest fitted meter.
-
-        A DataFrame's columns are aligned by name. Gaps are treated as in `fit`.
-
-        Returns
-        -------
-        DataFrame, with a row for each meter
-            `cluster` and `status`; the `distance` to the `nearest_meter`; and `unusual`, where that
-            is above the height by which 99% of the fitted meters had joined another.
-        """
-        return self._fitted().assign(as_readings(X))
-
-    def predict(self, X: Any) -> Array:
-        """Return the clusters that `assign` gives: -1 for a meter that is left out."""
-        return beside(X, self.assign(X)["cluster"].to_numpy(copy=True))
+    def _adopt(self, model: Any, X: Any) -> Self:
+        self.linkage_ = beside(X, model.tree)
+        return super()._adopt(model, X)
 
     def recut(self, n_clusters: int | str, *, peel: bool | float | None = None) -> Self:
         """Return a fitted copy with another k or other peeling, without a refit."""
@@ -148,56 +123,7 @@ class HierarchicalClustering(ClusterMixin, BaseEstimator):
         parameters = self.get_params(deep=False) | {"n_clusters": n_clusters, "peel": peel}
         return type(self)(**parameters)._adopt(model, self.labels_)
 
-    def scores(self) -> pd.DataFrame:
-        """Return, for each k, the sum of distances `within` clusters and the mean `silhouette`.
-
-        `elbow` marks the first three elbows. Peeled meters are not counted. For a large fleet these
-        are estimates, from as many meters as ``attrs["n_sampled"]`` says.
-        """
-        scores = self._fitted().scores
-        ks = pd.RangeIndex(1, len(scores.within) + 1, name="k")
-        columns = {"within": scores.within, "silhouette": scores.silhouettes}
-        table = pd.DataFrame(columns | {"elbow": ks.isin(scores.elbows()[:3])}, ks)
-        table.attrs["n_sampled"] = scores.n_sampled
-        return table
-
-    def stability(self) -> Stability:
-        """Refit on random 80% of the meters, or of a sample, and say how well the fits agree."""
-        return self._fitted().stability
-
-    def profiles(self, by: str = "year") -> pd.DataFrame:
-        """Describe the clusters by "year", or give their mean by "month", "weekday" or "time"."""
-        model = self._fitted()
-        return model.profiles.copy() if by == "year" else by_slot(model.means, model.fleet.axis, by)
-
-    def filled(self) -> pd.DataFrame:
-        """Return the readings that were clustered, with their gaps filled."""
-        fleet = self._fitted().fleet
-        return pd.DataFrame(
-            fleet.matrix,
-            pd.Index(fleet.ids[fleet.rows], name="meter_id"),
-            fleet.axis.names,
-            copy=True,
-        )
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `gpuclust.load`. It holds the fleet's ids and readings."""
-        model = self._fitted()
-        with replacing(Path(path)) as file:
-            write_model(model, file)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
 
 def restore(header: Any, arrays: Mapping[str, Any]) -> HierarchicalClustering:
     """Rebuild the estimator from an open model file."""
-    model = hierarchy_from(header, arrays)
-    given = {
-        name: getattr(model.settings, name) for name in ("metric", "alpha", "p", "weights", "dtype")
-    }
-    given |= {"peel": model.peel or False, "min_coverage": model.fleet.rules.min_coverage}
-    estimator = HierarchicalClustering(model.wanted, linkage=model.settings.method, **given)
-    return estimator._adopt(model, None)
+    return HierarchicalClustering()._restored(model_from(header, arrays))

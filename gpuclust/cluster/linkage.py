@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..backend import Choice, beside, get_backend
+from ..backend import Choice, beside
 from ..backend.protocol import Array, Backend
-from ..distance.balance import sample_terms
-from ..distance.metrics import Metric, Weights, get_metric
+from ..distance.balance import Calibrated, calibrate
+from ..distance.metrics import PAPER_ALPHA, Measure, Metric, Weights
 from ..distance.precision import FLOAT64, requested_dtype, working_dtype
 from ..distance.prepare import prepare, prepared_bytes
-from ..distance.space import Space
+from ..distance.space import Space, require_device_room
 from ..distance.tiling import n_pairs
-from ..executor import Executor
+from ..executor import Client, open_executor
+from ..fleet.canonical import Canonical, canonical_order
 from ..fleet.readings import Readings, complete_readings
 from ..memory import Memory, host_budget, require
 from ..progress import Callback, Reporter
-from .canonical import Canonical, canonical_order
 from .complete.budget import plan_memory
 from .complete.checkpoint import Checkpoint
 from .complete.sweep import complete_merges
+from .settings import Settings
 from .tree import linkage_matrix
 
 METHODS = "complete", "average", "single"
@@ -45,16 +45,14 @@ def _check_budget(
     if method not in METHODS:
         raise ValueError(f"the linkage must be one of {', '.join(METHODS)}, not {method!r}")
     n_meters, n_steps = shape
-    readings_bytes = prepared_bytes(n_meters, n_steps, metric, dtype)
+    readings_bytes = prepared_bytes((n_meters, n_steps), metric, dtype)
     if method == "complete":
         plan_memory(n_meters, n_steps, metric, dtype, budget)
     else:
         job = f"{method.capitalize()} linkage stores every distance, and for {n_meters:,} meters"
         remedy = "Use complete linkage, which stores none, or raise memory=."
         require(readings_bytes + PAIR_BYTES[method] * n_pairs(n_meters), budget, job, remedy)
-    job = f"Holding {n_meters:,} meters with {n_steps:,} steps on {backend.info.device}"
-    remedy = "Use fewer steps, or another back end."
-    require(readings_bytes + backend.buffer_bytes, backend.free_bytes(), job, remedy)
+    require_device_room(shape, readings_bytes, backend)
 
 
 def _stored_linkage(space: Space, method: Any, rows: Array) -> Array:
@@ -67,53 +65,24 @@ def _stored_linkage(space: Space, method: Any, rows: Array) -> Array:
     return tree
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The parameters of `linkage`."""
-
-    method: str = "complete"
-    metric: str = "rdpc"
-    alpha: float | str = "auto"
-    p: float = 0.1
-    weights: Weights = "uniform"
-    dtype: DTypeLike | None = None
-    memory: Memory = None
-    backend: Choice = None
-    progress: Callback = None
-    checkpoint: str | os.PathLike[str] | None = None
-    checkpoint_after: float = 0  # seconds
-
-    def get_metric(self, n_steps: int, alpha: float | None) -> Metric:
-        """Return the metric, at the `alpha` that a tree was built with."""
-        return get_metric(self.metric, n_steps, alpha or 0.0, self.p, self.weights)
-
-
 class Tree(NamedTuple):
-    """A linkage matrix; for RDPC, also the alpha used and the correlation's median share."""
+    """A linkage matrix, the measure that it was built with, and its leaves' canonical order."""
 
     matrix: Array
-    alpha: float | None
-    correlation_share: float | None
+    distance: Calibrated
+    canonical: Canonical
 
 
 def _link(
-    fleet: Readings, canonical: Canonical, metric: Metric, budget: int, settings: Settings
+    space: Space, canonical: Canonical, budget: int, settings: Settings, reporter: Reporter
 ) -> Array:
-    if len(fleet.matrix) < 2:
-        return np.empty((0, 4))
-    method, backend = settings.method, get_backend(settings.backend)
-    reporter = Reporter(settings.progress)
-    dtype = working_dtype([fleet], metric, requested_dtype(settings.dtype), FLOAT64)
-    _check_budget(method, fleet.matrix.shape, metric, dtype, budget, backend)
-    rows = canonical.distinct if method == "complete" else canonical.rows
-    executor = Executor(backend, reporter.repeat)
-    space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, rows))
-    if method != "complete":
-        reporter(0, len(rows), milestone=True)
-        tree = _stored_linkage(space, method, rows)
+    if settings.method != "complete":
+        reporter(0, space.n_meters, milestone=True)
+        tree = _stored_linkage(space, settings.method, canonical.rows)
         reporter(1, 1, milestone=True)
         return tree
-    plan, checkpoint = plan_memory(len(rows), space.n_steps, metric, dtype, budget), None
+    plan = plan_memory(space.n_meters, space.n_steps, space.metric, space.dtype, budget)
+    checkpoint = None
     if settings.checkpoint is not None:
         checkpoint = Checkpoint(Path(settings.checkpoint), settings.checkpoint_after, space)
     return linkage_matrix(complete_merges(space, plan, reporter, checkpoint), canonical)
@@ -121,21 +90,21 @@ def _link(
 
 def build_tree(fleet: Readings, settings: Settings) -> Tree:
     """Build the tree of one or more meters with finite readings."""
-    shape, backend = fleet.matrix.shape, get_backend(settings.backend)
-    budget = host_budget(settings.memory)
-    is_auto = isinstance(settings.alpha, str) and settings.alpha == "auto"
-    alpha: Any = 0.5 if is_auto else settings.alpha
-    metric = get_metric(settings.metric, shape[1], alpha, settings.p, settings.weights)
-    _check_budget(settings.method, shape, metric, requested_dtype(settings.dtype), budget, backend)
-    canonical = canonical_order(fleet.matrix)
-    if settings.metric != "rdpc":
-        return Tree(_link(fleet, canonical, metric, budget, settings), None, None)
-    terms = sample_terms(fleet, canonical.distinct, settings.p, settings.weights, backend)
-    alpha = terms.balanced_alpha() if is_auto else float(alpha)
-    metric = settings.get_metric(shape[1], alpha)
-    return Tree(
-        _link(fleet, canonical, metric, budget, settings), alpha, terms.correlation_share(alpha)
-    )
+    shape, method, wanted = fleet.matrix.shape, settings.method, requested_dtype(settings.dtype)
+    budget, reporter = host_budget(settings.memory), Reporter(settings.progress)
+    with open_executor(settings.backend, settings.client, reporter.repeat) as executor:
+        backend = executor.backend
+        _check_budget(method, shape, settings.measure.on(shape[1]), wanted, budget, backend)
+        canonical = canonical_order(fleet.matrix)
+        distance = calibrate(settings.measure, fleet, canonical.distinct, backend)
+        if shape[0] < 2:
+            return Tree(np.empty((0, 4)), distance, canonical)
+        metric = distance.measure.on(shape[1])
+        dtype = working_dtype([fleet], metric, wanted, FLOAT64)
+        _check_budget(method, shape, metric, dtype, budget, backend)
+        rows = canonical.distinct if method == "complete" else canonical.rows
+        space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, rows))
+        return Tree(_link(space, canonical, budget, settings, reporter), distance, canonical)
 
 
 def linkage(
@@ -143,12 +112,15 @@ def linkage(
     method: str = "complete",
     metric: str = "rdpc",
     *,
-    alpha: float | str = 0.2,
+    alpha: float | str = PAPER_ALPHA,
     p: float = 0.1,
     weights: Weights = "uniform",
+    band: int | None = None,
+    sigma: float | str = "auto",
     dtype: DTypeLike | None = None,
     memory: Memory = None,
     backend: Choice = None,
+    client: Client = None,
     progress: Callback = None,
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Array:
@@ -160,7 +132,7 @@ def linkage(
         Readings, without NaN or inf. They are never taken for distances.
     method : {"complete", "average", "single"}
         Complete linkage never stores the distance matrix. The other two do.
-    metric, p, weights, backend
+    metric, p, weights, band, sigma, backend, client
         As in `pdist`.
     alpha : float from 0 to 1, or "auto"
         "auto" gives RDPC's two terms the same median.
@@ -188,7 +160,6 @@ def linkage(
     fleet = complete_readings(X)
     if len(fleet.matrix) == 0:
         raise ValueError("X has no meters")
-    settings = Settings(
-        method, metric, alpha, p, weights, dtype, memory, backend, progress, checkpoint
-    )
+    measure = Measure(metric, alpha, p, weights, band, sigma)
+    settings = Settings(measure, method, dtype, memory, backend, client, progress, checkpoint)
     return beside(X, build_tree(fleet, settings).matrix)

@@ -1,7 +1,8 @@
-"""A fitted hierarchy as a file."""
+"""A fleet's clusters as a file."""
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,51 +12,70 @@ import numpy as np
 
 from ..archive import open_model_file, write_model_file
 from ..backend.protocol import Array
+from ..distance.balance import Calibrated
+from ..distance.metrics import METRICS, Measure
 from ..distance.precision import requested_dtype
 from ..fleet.axis import Axis
 from ..fleet.gaps import GapModel
 from .admission import STATUSES, ZERO, Admitted, Rules
+from .centres.partition import Centres, Partition
+from .grouping import Grouping
 from .hierarchy import Hierarchy
-from .linkage import METHODS, Settings, Tree
+from .linkage import METHODS
 from .peel import peel_share
+from .settings import Settings
 
-ESTIMATOR = "HierarchicalClustering"
+ESTIMATORS = dict.fromkeys(METHODS, "HierarchicalClustering")
+ESTIMATORS |= {"kmedoids": "KMedoids", "kmeans": "KMeans"}
 
 
 def _plain(value: Any) -> Any:
     """Make JSON of a NumPy number or array, and text of any other label."""
     if isinstance(value, np.ndarray | np.number):
         return value.tolist()
-    return value if isinstance(value, str | numbers.Real | list | tuple) else str(value)
+    return value if isinstance(value, str | numbers.Real | list | tuple | None) else str(value)
 
 
-def write_model(model: Hierarchy, file: BinaryIO) -> None:
-    """Write all that `predict`, another cut and the report need, but nothing about this machine."""
+def _plain_ids(ids: Array) -> list[Any]:
+    return ids.tolist() if ids.dtype.kind in "iu" else [*map(_plain, ids.astype(object))]
+
+
+def write_model(model: Grouping, file: BinaryIO) -> None:
+    """Write what `predict` needs, and for a tree all else, but nothing about this machine."""
     fleet, rules, settings = model.fleet, model.fleet.rules, model.settings
+    given = {"method": settings.method, "metric": settings.measure.metric}
+    given |= {name: np.asarray(own).tolist() for name, own in settings.measure.parameters.items()}
     header = {
         "n_clusters": _plain(model.wanted),
         "choice": model.choice,
         "peel": model.peel,
         "min_coverage": rules.min_coverage,
-        "settings": {
-            **{
-                name: _plain(getattr(settings, name)) for name in ("method", "metric", "alpha", "p")
-            },
-            "weights": _plain(np.asarray(settings.weights)),
-            "dtype": settings.dtype and requested_dtype(settings.dtype).name,
-        },
-        "alpha": model.tree.alpha,
-        "correlation_share": model.tree.correlation_share,
+        "settings": given | {"dtype": settings.dtype and requested_dtype(settings.dtype).name},
+        "alpha": model.distance.number("alpha"),
+        "sigma": _plain(model.distance.number("sigma")),
+        "correlation_share": model.distance.correlation_share,
         "steps": {"is_named": rules.axis.is_named, "seconds": int(rules.axis.seconds)},
         "cycles": rules.gaps.cycles,
         "source": model.source,
+        "names": {"ids": _plain_ids(fleet.ids), "steps": rules.axis.names},
     }
-    lists = {"ids": [*map(_plain, fleet.ids.astype(object))], "steps": rules.axis.names}
-    arrays = {"readings": fleet.matrix, "linkage": model.tree.matrix, "statuses": fleet.statuses}
-    arrays |= {"used": rules.used, "pattern": rules.gaps.pattern}
+    arrays = {"statuses": fleet.statuses, "used": rules.used, "pattern": rules.gaps.pattern}
     if rules.axis.wall is not None:
         arrays["wall"] = rules.axis.wall
-    write_model_file(file, ESTIMATOR, header | {"names": lists}, arrays)
+    if isinstance(model, Hierarchy):
+        arrays |= {"readings": fleet.matrix, "linkage": model.tree}
+    elif isinstance(model, Partition):
+        centres, seed = model.centres, settings.random_state
+        header["search"] = {
+            "n_init": int(settings.n_init),
+            "random_state": int(seed) if isinstance(seed, numbers.Integral) else None,
+        }
+        header |= {"cost": centres.cost, "usual_distance": centres.usual_distance}
+        arrays |= {"readings": centres.readings, "clusters": centres.clusters}
+        arrays["labels"] = centres.labels.astype(np.min_scalar_type(len(centres.clusters)))
+        if centres.rows is not None:
+            arrays["medoids"] = centres.rows
+    write_model_file(file, ESTIMATORS[settings.method], header, arrays)
 
 
 def _is_tree(tree: Array, n_leaves: int) -> bool:
@@ -67,54 +87,77 @@ def _is_tree(tree: Array, n_leaves: int) -> bool:
     )
 
 
-def _check(model: Hierarchy) -> None:
+def _require(is_sound: object) -> None:
     """Compiled code trusts its arrays, so a file must not be able to put them out of step."""
-    fleet, rules = model.fleet, model.fleet.rules
-    n_steps = len(rules.axis.names)
-    model.settings.get_metric(len(rules.used), model.tree.alpha)
-    if not (
-        fleet.ids.shape == fleet.statuses.shape
-        and fleet.statuses.dtype == np.uint8
-        and fleet.statuses.max() < len(STATUSES)
-        and fleet.matrix.shape == ((fleet.statuses < ZERO).sum(), len(rules.used))
-        and fleet.matrix.dtype in (np.float32, np.float64)
-        and np.isfinite(fleet.matrix).all()
-        and np.array_equal(np.arange(n_steps)[rules.used], np.unique(rules.used))
-        and rules.gaps.pattern.shape == (n_steps,)
-        and all(lag > 0 for lag in rules.gaps.cycles)
-        and (rules.axis.wall is None or rules.axis.wall.shape == (n_steps,))
-        and model.settings.method in METHODS
-        and _is_tree(model.tree.matrix, len(fleet.matrix))
-    ):
+    if not is_sound:
         raise ValueError("its parts do not fit together")
 
 
-def hierarchy_from(header: Any, arrays: Mapping[str, Any]) -> Hierarchy:
-    """Rebuild a fit from an open model file."""
+def _fleet_from(header: Any, arrays: Mapping[str, Any]) -> Admitted:
     names = header["names"]
     axis = Axis([*map(str, names["steps"])], wall=arrays.get("wall"), **header["steps"])
     gaps = GapModel(arrays["pattern"].astype(np.float64), [*map(int, header["cycles"])])
-    rules = Rules(axis, arrays["used"], gaps, float(header["min_coverage"]))
+    rules, n_steps = (
+        Rules(axis, arrays["used"], gaps, float(header["min_coverage"])),
+        len(axis.names),
+    )
     ids = np.fromiter(
         (tuple(id_) if isinstance(id_, list) else id_ for id_ in names["ids"]), object
     )
     if all(type(id_) is int and abs(id_) < 2**63 for id_ in ids):
         ids = ids.astype(np.int64)
     fleet = Admitted(ids, arrays["statuses"], np.ascontiguousarray(arrays["readings"]), rules)
-    tree = Tree(arrays["linkage"].astype(np.float64), header["alpha"], header["correlation_share"])
-    given = header["settings"]
-    settings = Settings(
-        *(given[name] for name in ("method", "metric", "alpha", "p", "weights", "dtype"))
+    _require(
+        ids.shape == fleet.statuses.shape
+        and fleet.statuses.dtype == np.uint8
+        and fleet.statuses.max() < len(STATUSES)
+        and fleet.matrix.shape[1:] == (len(rules.used),)
+        and fleet.matrix.dtype in (np.float32, np.float64)
+        and np.isfinite(fleet.matrix).all()
+        and np.array_equal(np.arange(n_steps)[rules.used], np.unique(rules.used))
+        and gaps.pattern.shape == (n_steps,)
+        and all(lag > 0 for lag in gaps.cycles)
+        and (axis.wall is None or axis.wall.shape == (n_steps,))
     )
-    peel, source = peel_share(header["peel"]), dict(header["source"])
-    model = Hierarchy(fleet, tree, settings, peel, header["n_clusters"], source)
-    _check(model)
-    k, reason = header["choice"]
-    model.keep_choice(k, reason)
-    return model
+    return fleet
 
 
-def read_model(path: Path) -> Hierarchy:
+def model_from(header: Any, arrays: Mapping[str, Any]) -> Grouping:
+    """Rebuild a fit from an open model file."""
+    fleet, given, (k, reason) = _fleet_from(header, arrays), header["settings"], header["choice"]
+    own, n_leaves = METRICS[given["metric"]].parameters, (fleet.statuses < ZERO).sum()
+    measure = Measure(given["metric"], **{name: given[name] for name in own})
+    settled = dataclasses.replace(measure, **{n: header[n] for n in ("alpha", "sigma") if n in own})
+    settled.on(fleet.matrix.shape[1])
+    _require(ESTIMATORS[given["method"]] == header["estimator"])
+    common = {
+        "settings": Settings(measure, given["method"], given["dtype"], **header.get("search", {})),
+        "distance": Calibrated(settled, header["correlation_share"]),
+        "wanted": header["n_clusters"],
+        "source": dict(header["source"]),
+    }
+    if given["method"] in METHODS:
+        tree = arrays["linkage"].astype(np.float64)
+        _require(len(fleet.matrix) == n_leaves and _is_tree(tree, n_leaves))
+        hierarchy = Hierarchy(fleet=fleet, tree=tree, peel=peel_share(header["peel"]), **common)
+        hierarchy.keep_choice(k, reason)
+        return hierarchy
+    labels, clusters = (arrays[name].astype(np.int64) for name in ("labels", "clusters"))
+    rows = arrays["medoids"] if given["method"] == "kmedoids" else None
+    _require(
+        labels.shape == (n_leaves,)
+        and len(fleet.matrix) == k
+        and np.array_equal(np.sort(clusters), np.arange(k))
+        and np.array_equal(np.unique(labels), np.arange(k))
+        and (rows is None or fleet.ids[rows].shape == (k,))
+    )
+    partition = Partition(fleet=dataclasses.replace(fleet, matrix=fleet.matrix[:0]), **common)
+    figures = float(header["cost"]), float(header["usual_distance"])
+    partition.centres = Centres(fleet.matrix, clusters, rows, labels, *figures, reason)
+    return partition
+
+
+def read_model(path: Path) -> Grouping:
     """Open a model file."""
-    with open_model_file(path, ESTIMATOR) as (header, arrays):
-        return hierarchy_from(header, arrays)
+    with open_model_file(path, *dict.fromkeys(ESTIMATORS.values())) as (header, arrays):
+        return model_from(header, arrays)

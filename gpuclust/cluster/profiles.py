@@ -11,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from ..backend.protocol import Array
-from ..distance.metrics import get_metric
+from ..distance.metrics import Measure
 from ..distance.precision import FLOAT64
 from ..distance.prepare import prepare
 from ..fleet.axis import Axis
 from ..fleet.export.options import some
 from ..fleet.steps import SHORT_WEEKDAYS, clock_name
+from ..sampling import evenly
 from ..threads import spans
 
 TREND = 0.1  # a year that moves by more has a trend
@@ -38,14 +39,14 @@ def _batches(rows: Array, n_steps: int) -> list[Array]:
     return [rows[a:b] for a, b in spans(0, len(rows), BATCH_READINGS // n_steps)]
 
 
-def mean_series(matrix: Array, labels: Array) -> pd.DataFrame:
+def mean_series(matrix: Array, clusters: dict[int, Array]) -> pd.DataFrame:
     """Return a column for each cluster."""
     sums = {
         cluster: sum(
             matrix[part].sum(axis=0, dtype=np.float64) for part in _batches(rows, matrix.shape[1])
         )
         / len(rows)
-        for cluster, rows in members(labels).items()
+        for cluster, rows in clusters.items()
     }
     return pd.DataFrame(sums).rename_axis(columns="cluster")
 
@@ -57,7 +58,7 @@ def _correlations(matrix: Array, rows: Array) -> tuple[float, float]:
     """
     if len(rows) < 2:
         return np.nan, np.nan
-    n_steps, metric = matrix.shape[1], get_metric("correlation", 0, 0, 0, "")
+    n_steps, metric = matrix.shape[1], Measure("correlation").on(matrix.shape[1])
     is_short = n_steps <= min(len(rows), MAX_GRAM)
     total, gram = np.zeros(n_steps), np.zeros((n_steps * is_short,) * 2)
     for part in _batches(rows, n_steps):
@@ -69,9 +70,7 @@ def _correlations(matrix: Array, rows: Array) -> tuple[float, float]:
     mean = centre = (float(total @ total) - count) / (count * (count - 1))
     if not is_short:
         count = min(count, MAX_GRAM)
-        shapes = prepare(
-            matrix, metric, FLOAT64, rows[np.arange(count) * len(rows) // count]
-        ).shapes
+        shapes = prepare(matrix, metric, FLOAT64, evenly(rows, count)).shapes
         gram = shapes @ shapes.T
         centre = (float(gram.sum()) - count) / (count * (count - 1))
     n_pairs = count * (count - 1) / 2
@@ -122,9 +121,11 @@ def _changes(means: pd.DataFrame, calendar: pd.DataFrame) -> dict[int, pd.Series
     return changes
 
 
-def by_year(matrix: Array, labels: Array, means: pd.DataFrame, axis: Axis) -> pd.DataFrame:
+def by_year(
+    matrix: Array, clusters: dict[int, Array], means: pd.DataFrame, axis: Axis
+) -> pd.DataFrame:
     """Return a row for each cluster and year. Undated steps count as one year, "all"."""
-    calendar, clusters, tables = axis.calendar, members(labels), {}
+    calendar, tables = axis.calendar, {}
     correlations = np.array([_correlations(matrix, rows) for rows in clusters.values()])
     changes = _changes(means, calendar)
     for year, part in means.groupby(calendar.get("year", lambda _: "all")):
@@ -142,3 +143,24 @@ def by_year(matrix: Array, labels: Array, means: pd.DataFrame, axis: Axis) -> pd
         table["trend"] = np.select([change > TREND, change < -TREND], ["up", "down"], "")
         tables[year] = table.astype({"steps": int})
     return pd.concat(tables, names=["year"]).swaplevel().sort_index()
+
+
+def variance_explained(matrix: Array, clusters: dict[int, Array]) -> tuple[float, float]:
+    """Return the share of the variance between meters that lies between the clusters.
+
+    First for the readings, and then for the series as centred unit vectors.
+    """
+    n_steps, metric = matrix.shape[1], Measure("correlation").on(matrix.shape[1])
+    sums, squares = np.zeros((2, len(clusters), n_steps)), np.zeros(2)
+    origin = matrix.mean(axis=0, dtype=np.float64)
+    for place, rows in enumerate(clusters.values()):
+        for part in _batches(rows, n_steps):
+            shapes = prepare(matrix, metric, FLOAT64, part).shapes
+            for form, series in enumerate((matrix[part] - origin, shapes)):
+                sums[form, place] += series.sum(axis=0)
+                squares[form] += np.vdot(series, series)
+    sizes = np.array([len(rows) for rows in clusters.values()])
+    base = np.square(sums.sum(axis=1)).sum(axis=1) / sizes.sum()
+    between, total = np.square(sums).sum(axis=2) @ (1 / sizes) - base, squares - base
+    amount, shape = np.where(total > 1e-12 * squares, between / np.maximum(total, 1e-300), 0)
+    return float(amount), float(shape)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend.protocol import Array
+from ..sampling import evenly
 from .tree import crown, cut_tree
 
 LEAST_GAIN = 0.03  # of an elbow: the logarithm of how much the curve falls on the way to it
@@ -54,11 +55,12 @@ def _stratified(finest: Array, size: int) -> tuple[Array, Array]:
     shares = (counts / counts.sum() + np.sqrt(counts) / np.sqrt(counts).sum()) / 2
     taken = counts if len(finest) <= size else np.minimum(np.maximum(size * shares, 2), counts)
     taken, starts = taken.astype(np.intp), np.cumsum(counts) - counts
-    picks = [s + (2 * np.arange(m) + 1) * n // (2 * m) for s, n, m in zip(starts, counts, taken)]
-    return order[np.concatenate(picks)], taken
+    return np.concatenate(
+        [evenly(order[a : a + n], m) for a, n, m in zip(starts, counts, taken)]
+    ), taken
 
 
-def _silhouette(sums: Array, sizes: Array, own: Array, weights: Array) -> float:
+def mean_silhouette(sums: Array, sizes: Array, own: Array, weights: Array) -> float:
     """`sums` has each sampled meter's total distance to each cluster."""
     rows = np.arange(len(own))
     inside, means = sums[rows, own] / np.maximum(sizes[own] - 1, 1), sums / sizes
@@ -92,5 +94,7 @@ def score_cuts(
         merged, labels = sums @ np.eye(k)[coarse], coarse[own]
         within[k - 1] = merged[np.arange(len(own)), labels] @ weights / 2
         if k > 1:
-            silhouettes[k - 1] = _silhouette(merged, np.bincount(coarse, counts), labels, weights)
+            silhouettes[k - 1] = mean_silhouette(
+                merged, np.bincount(coarse, counts), labels, weights
+            )
     return Scores(within, silhouettes, len(sample), len(finest))

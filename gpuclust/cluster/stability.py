@@ -38,17 +38,22 @@ def rand_index_of(table: Array) -> float:
     return (both - expected) / room if room > 0 else 1.0
 
 
+def cross_table(first: Array, second: Array, weights: Array | None = None) -> Array:
+    """Count, or weigh, the items under each pair of labels."""
+    shape = first.max() + 1, second.max() + 1
+    return np.bincount(first * shape[1] + second, weights, np.prod(shape)).reshape(shape)
+
+
 def adjusted_rand_index(first: Array, second: Array) -> float:
     """Compare two labellings."""
-    shape = first.max() + 1, second.max() + 1
-    return rand_index_of(
-        np.bincount(first * shape[1] + second, minlength=np.prod(shape)).reshape(shape)
-    )
+    return rand_index_of(cross_table(first, second))
 
 
-def measure_stability(sample: Array, refit: Callable[[Array], Array]) -> Stability:
+def measure_stability(
+    sample: Array, refit: Callable[[Array], Array], n_fits: int = N_FITS
+) -> Stability:
     """`refit(meters)` returns their labels. Each two fits are compared on the meters they share."""
-    rng, labels = np.random.default_rng(0), np.full((N_FITS, len(sample)), -1)
+    rng, labels = np.random.default_rng(0), np.full((n_fits, len(sample)), -1)
     for fit in labels:
         chosen = np.sort(rng.permutation(len(sample))[: int(np.ceil(SHARE * len(sample)))])
         fit[chosen] = refit(sample[chosen])

@@ -10,7 +10,7 @@ import numpy as np
 from ..backend import to_host
 from ..backend.protocol import Array, Edges
 from ..compiling import compiled
-from .canonical import Canonical
+from ..fleet.canonical import Canonical
 
 
 @compiled

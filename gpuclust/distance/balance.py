@@ -1,7 +1,10 @@
-"""``alpha="auto"``: giving RDPC's two terms the same weight, whatever the readings' unit."""
+"""Choosing a metric's "auto" parameters from the readings, whatever their unit and order."""
 
 from __future__ import annotations
 
+import dataclasses
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +12,14 @@ import numpy as np
 from ..backend.protocol import Array, Backend, Formula
 from ..executor import Executor
 from ..fleet.readings import Readings
-from .metrics import Weights, get_metric
+from ..sampling import evenly
+from .metrics import Measure, is_auto
 from .precision import FLOAT32, FLOAT64, working_dtype
 from .prepare import prepare
 from .space import Space
 
 SAMPLE = 256
+QUANTILES = 512
 SAME_SHAPE = 1e-9  # one minus a correlation that only rounding keeps from 1
 
 
@@ -40,16 +45,57 @@ class Terms(NamedTuple):
         return float(np.median(shapes[apart] / distances[apart])) if apart.any() else 0.0
 
 
-def sample_terms(
-    fleet: Readings, distinct: Array, p: float, weights: Weights, backend: Backend
-) -> Terms:
-    """Measure both terms on rows spread evenly over `distinct`, which is in canonical order."""
-    size = min(len(distinct), SAMPLE)
-    sample = fleet.take(distinct[(2 * np.arange(size) + 1) * len(distinct) // (2 * size)])
-    metric = get_metric("rdpc", sample.matrix.shape[1], 1.0, p, weights)
+def _terms(sample: Readings, measure: Measure, backend: Backend) -> Terms:
+    metric = dataclasses.replace(measure, alpha=1.0).on(sample.matrix.shape[1])
     dtype = working_dtype([sample], metric, FLOAT32, FLOAT64)
     space = Space(Executor(backend), metric, prepare(sample.matrix, metric, dtype))
     # Zero weights instead of the correlation's own kernel, which would have to be compiled.
     shape_term = Formula(metric.kind, space.formula.weights * 0, 0, 0.5)
-    series = space.listing(np.arange(size))
-    return Terms(*(space.condensed(series, term, FLOAT64) for term in (space.formula, shape_term)))
+    # More meters steady the medians far better than more pairs of the same ones.
+    shuffled = np.random.RandomState(0).permutation(space.n_meters)
+    groups = [*map(space.listing, np.array_split(shuffled, -(-space.n_meters // SAMPLE)))]
+    return Terms(
+        *(
+            np.concatenate([space.condensed(group, term, FLOAT64) for group in groups])
+            for term in (space.formula, shape_term)
+        )
+    )
+
+
+def median_bandwidth(fleets: Sequence[tuple[Readings, Array]]) -> float:
+    """Return GAK's usual sigma: the median gap between two readings, times the length's root.
+
+    Each fleet comes with its distinct rows, in canonical order.
+    """
+    samples = [fleet.matrix[evenly(distinct, SAMPLE)] for fleet, distinct in fleets]
+    pooled = np.sort(np.concatenate(samples, axis=None, dtype=np.float64))
+    marks = pooled[(2 * np.arange(QUANTILES) + 1) * len(pooled) // (2 * QUANTILES)]
+    gaps = np.abs(marks - marks[:, None])[np.triu_indices(QUANTILES, 1)]
+    gap = np.median(gaps)
+    if gap == 0:  # most readings are the same
+        gap = np.median(gaps[gaps > 0]) if gaps.any() else np.ptp(pooled) or 1.0
+    return float(gap) * math.sqrt(np.mean([sample.shape[1] for sample in samples]))
+
+
+class Calibrated(NamedTuple):
+    """A measure with no "auto" left; for RDPC, also the correlation's share of the median pair."""
+
+    measure: Measure
+    correlation_share: float | None = None
+
+    def number(self, name: str) -> float | None:
+        """Return "alpha" or "sigma", if the metric has it."""
+        return self.measure.parameters.get(name)
+
+
+def calibrate(
+    measure: Measure, fleet: Readings, distinct: Array, backend: Backend, size: int = SAMPLE
+) -> Calibrated:
+    """Settle the parameters on rows spread evenly over `distinct`, which is in canonical order."""
+    if is_auto(measure.parameters.get("sigma")):
+        measure = dataclasses.replace(measure, sigma=median_bandwidth([(fleet, distinct)]))
+    if "alpha" not in measure.parameters:
+        return Calibrated(measure)
+    terms = _terms(fleet.take(evenly(distinct, size)), measure, backend)
+    alpha = terms.balanced_alpha() if is_auto(measure.alpha) else float(measure.alpha)
+    return Calibrated(dataclasses.replace(measure, alpha=alpha), terms.correlation_share(alpha))

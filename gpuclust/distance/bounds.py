@@ -73,6 +73,10 @@ def _main_axes(rows: Array) -> Array:
 def sketch(space: Space) -> Sketch:
     """Compute the coordinates of the metric's lower bound."""
     metric, (values, shapes, _) = space.metric, space.host
+    if metric.kind.warps:  # every alignment matches the ends, and each extreme with something
+        marks = [values[:, 0], values[:, -1], values.min(axis=1), values.max(axis=1)]
+        points = np.column_stack(marks)[:, : 4 * (metric.kind == Kind.DTW)]
+        return Sketch(points, points.shape[1], 1, _underflow(space), np.zeros(points.shape[1]))
     means = axes = np.empty((space.n_steps, 0))
     if metric.kind in _HAS_AMOUNT:
         means = _block_means(metric.weights, space.n_steps)
@@ -122,8 +126,10 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
     falling order, and the chord between shapes. The triangle inequality holds for both.
     """
     formula, n_groups = space.formula, len(starts) - 1
-    if formula.kind not in (Kind.EUCLIDEAN, *_HAS_SHAPE):
-        return np.full((n_groups, n_groups), np.finfo(space.dtype).max)
+    if formula.kind == Kind.DTW:  # leaving the steps where they are is one of its alignments
+        formula = Formula(Kind.EUCLIDEAN, formula.weights)
+    if formula.kind == Kind.GAK:
+        return np.ones((n_groups, n_groups), space.dtype)
     groups = np.arange(n_groups, dtype=np.int32)
     means = np.empty((2, n_groups, space.n_steps), space.dtype)
     for rows, out in zip(space.host, means):

@@ -10,11 +10,13 @@ import itertools
 
 import numpy as np
 
-from ..backend.protocol import Array, Backend, Formula, Series, areas
+from ..backend.protocol import Array, Backend, Formula, Kind, Series, Tile, areas
+from ..compiling import compiled
 from ..threads import spans
 from .bounds import Sketch, sketch
 from .screen import WINDOW, Screen, block_size, spatial_order
 from .space import Space
+from .tiling import tile_distances
 
 FIRST_LOOK = 512  # known meters that give a new one its bound
 BAND = 1.2  # the ratio between the bounds of new meters that search together
@@ -66,7 +68,7 @@ def _first_look(space: Space, order: Array, n_known: int) -> _Best:
     """Compare each new meter with the known ones around it in `order`."""
     is_known = order < n_known
     known, new, places = order[is_known], order[~is_known], np.cumsum(is_known)[~is_known]
-    width, columns = min(FIRST_LOOK, n_known), np.array(spans(0, len(new), 16))
+    width, columns = FIRST_LOOK, np.array(spans(0, len(new), 16))
     tops = np.clip(places[columns.sum(axis=1) // 2] - width // 2, 0, n_known - width)
     rectangles = np.column_stack([tops, tops + width, columns + n_known]).astype(np.int32)
     listed = np.concatenate([known, new]).astype(np.int32)
@@ -94,6 +96,45 @@ def _search(
     return best
 
 
+def _closest(
+    backend: Backend, span: tuple[int, int], formula: Formula, known: Series, new: Series
+) -> _Best:
+    (left, right), width = span, span[1] - span[0]
+    distances, found = _unknown(width, known)
+    for top, bottom in spans(0, len(known.meters), CAPACITY // width):
+        tile = Tile(top, bottom, left, right, width, origin=top * width + left)
+        block = tile_distances(backend, (tile, (bottom - top) * width), formula, known, new)
+        _lower(block.reshape(-1, width), top, distances, found)
+    return distances, found
+
+
+@compiled
+def _lower(block: Array, top: int, distances: Array, found: Array) -> None:
+    for row in range(len(block)):
+        for column in range(len(found)):
+            is_nearer = block[row, column] < distances[column]
+            found[column] = top + row if is_nearer else found[column]
+            distances[column] = block[row, column] if is_nearer else distances[column]
+
+
+def nearest_of(space: Space, known: Series, new: Series, formula: Formula | None = None) -> _Best:
+    """Compare each new meter with every known one. Returns the least distance, and its place."""
+    formula, n_known, n_new = formula or space.formula, len(known.meters), len(new.meters)
+    executor = space.executor.for_work(n_known * n_new * space.work)
+    pairs = executor.job_size(n_known * n_new, space.work)
+    jobs = spans(0, n_new, min(16 * (pairs // (16 * n_known) + 1), CAPACITY // 8))
+    parts = executor.map(_closest, jobs, formula, known, new)
+    distances, found = map(np.concatenate, zip(*parts))
+    # GAK cannot tell what is nearest among the very far, so the plain differences decide.
+    if formula.kind == Kind.GAK and len(far := np.flatnonzero(distances >= 1)):
+        remote = space.listing(space.backend.download(new.meters)[far])
+        known, remote = (series._replace(shapes=series.values) for series in (known, remote))
+        found[far] = nearest_of(space, known, remote, Formula(Kind.EUCLIDEAN, formula.weights[:0]))[
+            1
+        ]
+    return distances, found
+
+
 def _bands(points: Sketch, n_known: int, bounds: Array) -> list[Array]:
     """Group the new meters by their bounds, each group in spatial order."""
     with np.errstate(divide="ignore"):
@@ -106,8 +147,10 @@ def _bands(points: Sketch, n_known: int, bounds: Array) -> list[Array]:
 def nearest(space: Space, n_known: int) -> _Best:
     """For each meter after the first `n_known`, return the distance to one of those, and which."""
     everyone = np.arange(space.n_meters)
-    if n_known <= FIRST_LOOK:
-        return _first_look(space, everyone, n_known)
+    if n_known <= FIRST_LOOK or space.metric.kind == Kind.GAK:  # which has no screen
+        return nearest_of(
+            space, space.listing(everyone[:n_known]), space.listing(everyone[n_known:])
+        )
     points = sketch(space)
     # A typical distance between neighbours says which coordinates are worth ordering by.
     some = space.listing(everyone[:: space.n_meters // 256 + 1])
@@ -117,7 +160,7 @@ def nearest(space: Space, n_known: int) -> _Best:
     bounds, _ = _first_look(space, order, n_known)
     bands = _bands(points, n_known, bounds)
     size = block_size(space.n_meters)
-    job_blocks = JOB_BLOCKS * max(round(space.backend.speed / space.backend.n_workers), 1)
+    job_blocks = JOB_BLOCKS * max(round(space.executor.speed / space.executor.n_workers), 1)
     known = spatial_order(points, everyone[:n_known], float(np.median(bounds)) or scale)
     # Repeating a meter fills each part up to whole blocks.
     parts = [known, *(band + n_known for band in bands)]

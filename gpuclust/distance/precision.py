@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..backend.protocol import Array, Kind
+from ..backend.protocol import Array
 from ..compiling import compiled
 from ..fleet.readings import Readings, refuse_cells
-from .metrics import Metric
+from .metrics import ROOTED, Metric
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 TOLERANCE = 1e-5  # times (distance + 0.5)
+LONGEST_WARP = 2048  # steps; an alignment is one long sum, which float32 rounds visibly past this
 LARGEST_READING = 1e150  # its square must fit in float64
 
 
@@ -71,7 +72,8 @@ def working_dtype(
     """
     matrices = [fleet.matrix for fleet in fleets]
     peak = max(max(float(m.max(initial=0)), -float(m.min(initial=0))) for m in matrices)
-    growth = math.sqrt(matrices[0].shape[1]) if metric.kind == Kind.EUCLIDEAN else metric.gain
+    lengths = {matrix.shape[1] for matrix in matrices}
+    growth = math.sqrt(2 * max(lengths)) if metric.kind in ROOTED else math.fsum(metric.weights)
     limit = min(LARGEST_READING, float(np.finfo(result).max) / 2 / max(growth, 1e-300))
     if peak > limit:
         remedy = "Use a larger unit" + (" or dtype='float64'" if limit < LARGEST_READING else "")
@@ -82,7 +84,11 @@ def working_dtype(
     # Outside these ranges float32 would overflow, or underflow as CPUs and GPUs disagree on.
     if not 1e-3 <= peak <= 1e15 or ((metric.weights < 1e-15) | (metric.weights > 1e15)).any():
         return FLOAT64
+    if metric.kind.warps and (max(lengths) > LONGEST_WARP or not 1e-3 <= metric.sigma <= 1e15):
+        return FLOAT64
     if sum(map(len, matrices)) < 2 or all(matrix.dtype == FLOAT32 for matrix in matrices):
         return FLOAT32
+    if len(lengths) > 1:  # pairs across the two are then judged by their first steps
+        matrices = [matrix[:, : min(lengths)] for matrix in matrices]
     together = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
     return FLOAT64 if _narrowing_shows(together, metric) else FLOAT32

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backend.protocol import Array, Backend, Series
+from ..backend.cpu.warp import self_alignments
+from ..backend.protocol import Array, Backend, Kind, Series
 from ..compiling import compiled
 from ..threads import map_threads, spans
 from .metrics import Metric
@@ -54,9 +55,9 @@ def _fill(
             shapes[k, step] = value if abs(value) >= tiny else 0.0
 
 
-def prepared_bytes(n_meters: int, n_steps: int, metric: Metric, dtype: np.dtype[Any]) -> int:
+def prepared_bytes(shape: tuple[int, ...], metric: Metric, dtype: np.dtype[Any]) -> int:
     """Return the size of what `prepare` returns."""
-    return n_meters * n_steps * dtype.itemsize * (metric.uses_values + metric.uses_shapes)
+    return math.prod(shape) * dtype.itemsize * (metric.uses_values + metric.uses_shapes)
 
 
 def prepare(
@@ -70,7 +71,8 @@ def prepare(
     chosen, n_steps = np.arange(len(matrix)) if rows is None else rows, matrix.shape[1]
     values = np.empty((len(chosen) * metric.uses_values, n_steps), dtype)
     shapes = np.empty((len(chosen) * metric.uses_shapes, n_steps), dtype)
-    steps, tiny = step_order(n_steps), TINY if dtype.itemsize == 4 else 0.0
+    steps = np.arange(n_steps) if metric.kind.warps else step_order(n_steps)
+    tiny = TINY if dtype.itemsize == 4 else 0.0
 
     def fill(span: tuple[int, int]) -> None:
         part = slice(*span)
@@ -78,6 +80,8 @@ def prepare(
 
     map_threads(fill, spans(0, len(chosen), JOB_READINGS // n_steps))
     pair = values if metric.uses_values else shapes, shapes if metric.uses_shapes else values
+    if metric.kind == Kind.GAK:
+        pair = values, self_alignments(metric.formula(dtype), values)
     return Series(*pair, np.arange(len(chosen), dtype=np.int32))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backend.protocol import Array, Backend, Formula, Series, areas
 from ..executor import Executor
+from ..memory import require
 from .metrics import Metric
 from .prepare import upload
 from .tiling import cut_up, fill_matrix, job_cuts, n_pairs, square_form
@@ -37,7 +38,9 @@ class Space:
         self.n_meters, self.n_steps = host.values.shape
         self.dtype: np.dtype[Any] = host.values.dtype
         self.formula = metric.formula(self.dtype)
+        self.work = self.formula.work(self.n_steps)
         self._uploaded = upload(self.backend, host)
+        executor.hold(host)
 
     def listing(self, meters: Array) -> Series:
         """Return the readings, with `meters` as the list that tiles and rectangles count in."""
@@ -52,7 +55,7 @@ class Space:
     def square(self, series: Series, formula: Formula | None = None) -> Array:
         """Return the same as a square matrix."""
         size = len(series.meters)
-        if self.n_steps > MIRROR_STEPS:
+        if self.work > MIRROR_STEPS:
             return square_form(self.condensed(series, formula), size)
         out = np.empty(size * size, self.dtype)
         return self._fill(series, series, formula, out).reshape(size, size)
@@ -61,14 +64,12 @@ class Space:
         self, rows: Series, columns: Series | None, formula: Formula | None, out: Array
     ) -> Array:
         spare_bytes = max(out.nbytes // 16, SMALL_BUFFER)
-        fill_matrix(self.backend, formula or self.formula, rows, columns, out, spare_bytes)
+        fill_matrix(self.executor, formula or self.formula, rows, columns, out, spare_bytes)
         return out
 
     def job_pairs(self, total_pairs: float) -> int:
-        """Size jobs to keep all workers busy, be worth starting, and end soon after Ctrl-C."""
-        longest, n_workers = self.backend.job_steps // self.n_steps, self.backend.n_workers
-        even_share = total_pairs / (8 * n_workers) if n_workers > 1 else longest
-        return max(int(min(max(even_share, longest / 32), longest)), 1)
+        """See `Executor.job_size`."""
+        return self.executor.job_size(total_pairs, self.work)
 
     def farthest(
         self,
@@ -81,10 +82,18 @@ class Space:
     ) -> Array:
         """`Backend.farthest` for rectangles of any size, shared among the workers."""
         largest, shared = floors.copy(), (formula or self.formula, rows, columns, limit)
-        for pieces, owners in cut_up(rectangles, self.n_steps, max(self.n_meters // 2, 4096)):
+        for pieces, owners in cut_up(rectangles, self.work, max(self.n_meters // 2, 4096)):
             costs = areas(pieces) + RECTANGLE_PAIRS
-            cuts = job_cuts(costs, self.job_pairs(costs.sum()))
+            executor = self.executor.for_work(int(costs.sum()) * self.work)
+            cuts = job_cuts(costs, executor.job_size(costs.sum(), self.work))
             jobs = zip(np.split(pieces, cuts), np.split(floors[owners], cuts))
-            found = self.executor.map(_farthest, jobs, *shared)
+            found = executor.map(_farthest, jobs, *shared)
             np.maximum.at(largest, owners, np.concatenate(found))
         return largest
+
+
+def require_device_room(shape: tuple[int, ...], readings_bytes: int, backend: Backend) -> None:
+    """Refuse a fleet that would not fit where the kernels run."""
+    job = f"Holding {shape[0]:,} meters with {shape[1]:,} steps on {backend.info.device}"
+    remedy = "Use fewer steps, or another back end."
+    require(readings_bytes + backend.buffer_bytes, backend.free_bytes(), job, remedy)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
 
 from ..backend.protocol import Array, Backend, DeviceArray, Formula, Series, Tile, row_offset, sides
 from ..compiling import compiled
+from ..executor import Executor
 from ..threads import spans
 
 BAND_BYTES = 256_000_000  # the largest buffer; a larger one is no faster
+TRAVEL_STEPS = 200  # what it costs to bring one distance back from another machine
+REPORT_JOBS = 64  # of work between two chances to report progress
 PIECE_WIDTH_STEPS = 1 << 14  # columns times steps that stay in a cache
 PIECE_STEPS = 1 << 25  # pairs times steps in a piece
 
@@ -65,8 +69,32 @@ def job_cuts(costs: Array, job_cost: int) -> Array:
     return np.flatnonzero(np.diff(np.cumsum(costs) // job_cost)) + 1
 
 
+def _bands(whole: Tile, room: int) -> Iterator[tuple[Tile, int]]:
+    """Cut a matrix into bands of up to `room` pairs, or one row. Yields each with its size."""
+    top, width, condensed = 0, whole.width, whole.condensed
+
+    def first_place(row: int) -> int:
+        return row_offset(row, width, condensed) + (row + 1) * condensed
+
+    while top < whole.row_stop:
+        left = (top + 1) * condensed
+        bottom = min(top + max(room // (width - left), 1), whole.row_stop)
+        start, stop = first_place(top), first_place(bottom)
+        yield Tile(top, bottom, left, width, width, condensed, start), stop - start
+        top = bottom
+
+
+def tile_distances(
+    backend: Backend, job: tuple[Tile, int], formula: Formula, rows: Series, columns: Series
+) -> Array:
+    """One job: a tile's distances, flat and on the host. The job also says how many they are."""
+    out = backend.empty(job[1], formula.weights.dtype)
+    backend.in_job.distances(formula, rows, columns, job[0], out)
+    return backend.download(out)
+
+
 def fill_matrix(
-    backend: Backend,
+    executor: Executor,
     formula: Formula,
     rows: Series,
     columns: Series | None,
@@ -75,28 +103,30 @@ def fill_matrix(
 ) -> None:
     """Fill the flat `out`: condensed if there are no `columns`, else row by row.
 
-    If the kernels cannot write to `out`, they use a buffer of `spare_bytes`, or of one row.
+    If the kernels cannot write to `out`, they use buffers of `spare_bytes`, or of one row.
     """
-    condensed, dtype = columns is None, formula.weights.dtype
-    columns = rows if columns is None else columns
-    n_rows, width = len(rows.meters) - condensed, len(columns.meters)
     if out.size == 0:
         return
-    if backend.holds(out) and out.dtype == dtype:
-        backend.distances(formula, rows, columns, Tile(0, n_rows, 0, width, width, condensed), out)
-        return
-
-    def first_place(row: int) -> int:
-        return row_offset(row, width, condensed) + (row + 1) * condensed
-
-    room = min(max(min(spare_bytes, BAND_BYTES) // dtype.itemsize, width), out.size)
-    buffer, top = backend.empty(room, dtype), 0
-    while top < n_rows:
-        left = (top + 1) * condensed
-        bottom = min(top + room // (width - left), n_rows)
-        start, stop = first_place(top), first_place(bottom)
-        tile = Tile(top, bottom, left, width, width, condensed, start)
-        backend.distances(formula, rows, columns, tile, buffer)
-        band = buffer[: stop - start]
-        out[start:stop] = band if backend.holds(out) else backend.download(band)
-        top = bottom
+    condensed, dtype, backend = columns is None, formula.weights.dtype, executor.backend
+    columns = rows if columns is None else columns
+    width, work = len(columns.meters), formula.work(columns.values.shape[1])
+    whole = Tile(0, len(rows.meters) - condensed, 0, width, width, condensed)
+    room = min(spare_bytes, BAND_BYTES) // dtype.itemsize
+    if executor.for_work(out.size * (work - TRAVEL_STEPS)).is_remote:
+        n_jobs = 4 * executor.n_workers
+        bands = _bands(whole, min(room // n_jobs, 8 * executor.job_size(out.size / 4, work)))
+        while wave := list(itertools.islice(bands, n_jobs)):
+            found = executor.map(tile_distances, wave, formula, rows, columns)
+            for (tile, size), band in zip(wave, found):
+                out[tile.origin : tile.origin + size] = band
+    elif backend.holds(out) and out.dtype == dtype:
+        for tile, _ in _bands(whole, max(REPORT_JOBS * backend.job_steps // work, 512 * width)):
+            backend.distances(formula, rows, columns, tile._replace(origin=0), out)
+            executor.after_job()
+    else:
+        buffer = backend.empty(min(max(room, width), out.size), dtype)
+        for tile, size in _bands(whole, room):
+            backend.distances(formula, rows, columns, tile, buffer)
+            band = buffer[:size] if backend.holds(out) else backend.download(buffer[:size])
+            out[tile.origin : tile.origin + size] = band
+            executor.after_job()

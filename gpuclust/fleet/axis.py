@@ -78,7 +78,7 @@ class Axis:
         if not (self.is_named and other.is_named):
             if len(other.names) != n_steps:
                 raise ValueError(
-                    f"X has {len(other.names)} features, but HierarchicalClustering is expecting "
+                    f"X has {len(other.names)} features, but gpuclust is expecting "
                     f"{n_steps} features as input: one for each step that it was fitted on"
                 )
             return np.arange(n_steps)

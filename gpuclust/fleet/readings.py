@@ -119,7 +119,7 @@ def refuse_cells(readings: Readings, bad: Array, remedy: str) -> None:
 def complete_readings(table: Any) -> Readings:
     """Like `as_readings`, for the functions, which refuse NaN and inf."""
     readings = as_readings(table)
-    remedy = "Fill or drop such meters; HierarchicalClustering fills gaps itself."
+    remedy = "Fill or drop such meters; the estimators fill gaps themselves."
     refuse_cells(readings, ~np.isfinite(readings.matrix), remedy)
     return readings
 

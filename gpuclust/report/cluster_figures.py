@@ -1,4 +1,4 @@
-"""Figures of a fitted hierarchy."""
+"""Figures of a fleet's clusters."""
 
 from __future__ import annotations
 
@@ -10,8 +10,10 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from ..backend.protocol import Array
+from ..cluster.grouping import Grouping
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.tree import crown
+from ..sampling import evenly
 from .page import GREY, INK, axes_or_new, colour, fitted, label_y, spaced_ticks
 from .views import View, views
 
@@ -19,7 +21,7 @@ BAND_READINGS = 1 << 21  # of a cluster, that give its median and band
 MAX_LEAVES = 40
 
 
-def _curve(model: Hierarchy, values: Array, ax: Axes) -> None:
+def _curve(model: Grouping, values: Array, ax: Axes) -> None:
     ks, k = np.arange(1, len(values) + 1), model.choice[0]
     ax.plot(ks, values, "o-", color=INK, markersize=3, linewidth=1.2)
     if k <= len(values):
@@ -62,7 +64,9 @@ def silhouettes(model: Any, ax: Axes | None = None) -> Axes:
 
 def dendrogram(model: Any, ax: Axes | None = None, n_leaves: int = 20) -> Axes:
     """Plot the top of the tree, without peeled meters. A leaf shows its number of meters."""
-    model, ax = fitted(model), axes_or_new(ax)
+    if not isinstance(model := fitted(model), Hierarchy):
+        raise ValueError("only HierarchicalClustering has a tree to draw")
+    ax = axes_or_new(ax)
     (leaves, tree), k = model.regular, model.choice[0]
     n_leaves = min(max(n_leaves, min(k, MAX_LEAVES)), len(leaves))
     groups, top = crown(tree, n_leaves)
@@ -95,13 +99,33 @@ def dendrogram(model: Any, ax: Axes | None = None, n_leaves: int = 20) -> Axes:
     return ax
 
 
-def _quantiles(model: Hierarchy, leaves: Array, view: View) -> Array:
-    """Large clusters are sampled evenly by usage."""
-    size = min(len(leaves), max(BAND_READINGS // model.fleet.matrix.shape[1], 200), 5000)
-    leaves = leaves[np.argsort(model.usage[leaves])][
-        (2 * np.arange(size) + 1) * len(leaves) // (2 * size)
-    ]
-    return np.quantile(view.of(model.fleet.matrix[leaves]), [0.1, 0.5, 0.9], axis=0)
+class Bands:
+    """Draws clusters in one view, each beside the fleet's median."""
+
+    def __init__(self, model: Grouping, view: View) -> None:
+        self._model, self.view = model, view
+        self._fleet_median = self._quantiles(np.arange(len(model.usage)))[1]
+
+    def _quantiles(self, leaves: Array) -> Array:
+        """Large clusters are sampled evenly by usage."""
+        matrix, usage = self._model.fleet.matrix, self._model.usage
+        size = min(max(BAND_READINGS // matrix.shape[1], 200), 5000)
+        leaves = evenly(leaves[np.argsort(usage[leaves])], size)
+        return np.quantile(self.view.of(matrix[leaves]), [0.1, 0.5, 0.9], axis=0)
+
+    def draw(self, number: int, ax: Axes) -> Axes:
+        """Plot a cluster's median, and the band that holds 80% of its meters."""
+        low, median, high = self._quantiles(self._model.clusters[number])
+        xs = np.arange(len(median))
+        ax.fill_between(xs, low, high, color=colour(number), alpha=0.18, linewidth=0)
+        ax.plot(xs, self._fleet_median, color=GREY, linestyle="--", linewidth=1)
+        ax.plot(xs, median, color=colour(number), linewidth=1.6, marker="o" * (len(xs) == 1))
+        spaced_ticks(ax, self.view.names)
+        ax.set_xlabel(self.view.title)
+        ax.margins(x=0.01)
+        ax.set_ylim(bottom=min(ax.get_ylim()[0], 0) if low.min() < 0 else 0)
+        label_y(ax, self._model.source.get("unit") or "Reading")
+        return ax
 
 
 def cluster(model: Any, number: int, ax: Axes | None = None, view: str = "span") -> Axes:
@@ -110,20 +134,9 @@ def cluster(model: Any, number: int, ax: Axes | None = None, view: str = "span")
     `view` is "span", or for steps shorter than a day also "day".
     """
     model = fitted(model)
-    available, leaves = views(model.fleet), np.flatnonzero(model.leaf_labels == number)
-    if len(leaves) == 0:
+    available = views(model.fleet)
+    if number not in model.clusters:
         raise ValueError(f"there is no cluster {number}")
     if view not in available:
         raise ValueError(f"view must be one of {', '.join(available)}, not {view!r}")
-    shown, ax = available[view], axes_or_new(ax)
-    low, median, high = _quantiles(model, leaves, shown)
-    xs, everyone = np.arange(len(median)), np.arange(len(model.usage))
-    ax.fill_between(xs, low, high, color=colour(number), alpha=0.18, linewidth=0)
-    ax.plot(xs, _quantiles(model, everyone, shown)[1], color=GREY, linestyle="--", linewidth=1)
-    ax.plot(xs, median, color=colour(number), linewidth=1.6, marker="o" * (len(xs) == 1))
-    spaced_ticks(ax, shown.names)
-    ax.set_xlabel(shown.title)
-    ax.margins(x=0.01)
-    ax.set_ylim(bottom=min(ax.get_ylim()[0], 0) if low.min() < 0 else 0)
-    label_y(ax, model.source.get("unit") or "Reading")
-    return ax
+    return Bands(model, available[view]).draw(number, axes_or_new(ax))

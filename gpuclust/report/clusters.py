@@ -1,4 +1,4 @@
-"""report.html for a fitted hierarchy."""
+"""report.html for a fleet's clusters."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from ..cluster.admission import FILLED, STATUSES, ZERO
+from ..cluster.centres.partition import Partition
+from ..cluster.grouping import Grouping
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.profiles import by_slot, varying_slots
 from . import cluster_figures as figures
@@ -45,7 +47,7 @@ def _table(table: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _slot_tables(model: Hierarchy) -> dict[str, Any]:
+def _slot_tables(model: Grouping) -> dict[str, Any]:
     axis, tables = model.fleet.axis, {}
     for by in varying_slots(axis):
         table = by_slot(model.means.iloc[:, :MAX_CARDS], axis, by)
@@ -57,7 +59,7 @@ def _slot_tables(model: Hierarchy) -> dict[str, Any]:
     return tables
 
 
-def overview(model: Hierarchy) -> pd.DataFrame:
+def overview(model: Grouping) -> pd.DataFrame:
     """Return a row for each cluster: its size, mean reading, shares and description."""
     table = model.profiles.groupby(level="cluster")[["meters", "description"]].first()
     table["mean"] = model.means.mean()
@@ -67,7 +69,7 @@ def overview(model: Hierarchy) -> pd.DataFrame:
     return table
 
 
-def _statuses(model: Hierarchy) -> list[dict[str, Any]]:
+def _statuses(model: Grouping) -> list[dict[str, Any]]:
     fleet, found = model.fleet, []
     for code, (name, meaning) in enumerate(STATUSES.items()):
         if len(ids := fleet.ids[fleet.statuses == code]):
@@ -76,21 +78,22 @@ def _statuses(model: Hierarchy) -> list[dict[str, Any]]:
     return found
 
 
-def report_page(model: Hierarchy, source: dict[str, Any]) -> str:
+def report_page(model: Grouping, source: dict[str, Any]) -> str:
     """Return the page. `source` says how the fleet was read."""
     table, fleet, k = overview(model), model.fleet, model.choice[0]
+    shown = {name: figures.Bands(model, view) for name, view in views(fleet).items()}
     plots = {
         number: [
             svg(
-                functools.partial(figures.cluster, model, number, view=name),
-                f"Cluster {number}: {view.title or 'all steps'}",
+                functools.partial(bands.draw, number),
+                f"Cluster {number}: {bands.view.title or 'all steps'}",
                 2.3,
             )
-            for name, view in views(fleet).items()
+            for bands in shown.values()
         ]
         for number in table["meters"].nlargest(MAX_CARDS).sort_index().index
     }
-    n_regular = len(model.regular[0])
+    tree = isinstance(model, Hierarchy) and functools.partial(figures.dendrogram, model)
     unused = np.setdiff1d(np.arange(len(fleet.rules.axis.names)), fleet.rules.used)
     return render(
         "clusters.html",
@@ -101,17 +104,20 @@ def report_page(model: Hierarchy, source: dict[str, Any]) -> str:
         plots=plots,
         n_meters=len(fleet.ids),
         n_left_out=int((fleet.statuses >= ZERO).sum()),
-        n_peeled=len(model.usage) - n_regular,
+        n_peeled=model.n_peeled,
         largest=table["meters"].max() / len(model.usage),
         statuses=_statuses(model),
         unused=[fleet.rules.axis.names[step] for step in unused],
         elbow=svg(functools.partial(figures.elbow, model), "The elbow curve"),
         silhouettes=svg(functools.partial(figures.silhouettes, model), "The silhouette by k"),
-        dendrogram=svg(functools.partial(figures.dendrogram, model), "The top of the tree"),
+        dendrogram=tree and svg(tree, "The top of the tree"),
         silhouette=model.scores.silhouettes[k - 1] if 1 < k <= len(model.scores.within) else None,
         yearly=_table(
             model.profiles.drop(columns=["description", "trend"]).dropna(axis=1, how="all")
         ),
         slots=_slot_tables(model),
-        weights=model.settings.weights if isinstance(model.settings.weights, str) else "as given",
+        measure=model.distance.measure,
+        medoids=dict(zip(model.centres.clusters.tolist(), fleet.ids[model.centres.rows]))
+        if isinstance(model, Partition) and model.centres.rows is not None
+        else {},
     )

@@ -7,7 +7,6 @@ import math
 import re
 import warnings
 from collections.abc import Callable
-from importlib import metadata
 from typing import Any
 
 import jinja2
@@ -16,6 +15,8 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from .. import __version__
 
 INK, GREY = "#1f2933", "#7b8794"
 COLOURS = (
@@ -113,5 +114,5 @@ def render(template: str, **content: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"figure": figure_text, "count": "{:,}".format, "share": "{:.0%}".format}
-    environment.globals |= {"colour": colour, "version": metadata.version("gpuclust")}
+    environment.globals |= {"colour": colour, "version": __version__}
     return environment.get_template(template).render(content)

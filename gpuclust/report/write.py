@@ -11,7 +11,12 @@ from ..files import replacing
 from .page import fitted
 
 # By name, so that one method's report loads no other method.
-_PAGES = {"Hierarchy": ".clusters", "Periods": ".timepoints", "Results": ".triclusters"}
+_PAGES = {
+    "Hierarchy": ".clusters",
+    "Partition": ".clusters",
+    "Periods": ".timepoints",
+    "Results": ".triclusters",
+}
 
 
 def write_report(model: Any, path: str | os.PathLike[str]) -> None:

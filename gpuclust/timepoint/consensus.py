@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backend.protocol import Array
+from ..cluster.stability import cross_table
 from .cells import Cells
 from .rules import Box, inside
 from .tree import RegressionTree, fit_tree
@@ -36,13 +37,6 @@ def consensus_tree(cells: Cells, moments: Array, trees: list[RegressionTree]) ->
     ]
     tree = fit_tree(cells, np.ascontiguousarray(np.sum(pooled, axis=1).T), 0.0, trees[0].cp / 10)
     return tree.pruned_to(statistics.median_low(trees[k].n_leaves for k in varying))
-
-
-def cross_table(first: Array, second: Array, counts: Array) -> Array:
-    """Count rows by two labellings of the cells."""
-    table = np.zeros((first.max() + 1, second.max() + 1))
-    np.add.at(table, (first, second), counts)
-    return table
 
 
 def explained(labels: Array, moments: Array) -> float:

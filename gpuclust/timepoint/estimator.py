@@ -9,18 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..backend import Choice
 from ..backend.protocol import Array
+from ..estimator import Estimator
+from ..executor import Client
 from ..files import replacing
 from .model_file import read_periods, write_periods
 from .periods import Periods, fit_periods
 from .windows import Thresholds
 
 
-class TimePointClustering(BaseEstimator):
+class TimePointClustering(Estimator):
     """Group the times of a demand series by rules, such as "working-day evenings".
 
     Parameters
@@ -42,6 +43,8 @@ class TimePointClustering(BaseEstimator):
         For "auto": a window trends if |t| is above the first and the trend's share of the variance
         above the second, or that share above the third. The fourth is the share that may do so.
     backend : {"auto", "cpu", "cuda"}, optional
+    client : distributed.Client, optional
+        Has a Dask cluster's workers sum the windows.
 
     Attributes
     ----------
@@ -74,6 +77,7 @@ class TimePointClustering(BaseEstimator):
         timezone: str | None = None,
         thresholds: tuple[float, ...] = tuple(Thresholds()),
         backend: Choice = None,
+        client: Client = None,
     ) -> None:
         self.cp = cp
         self.window = window
@@ -83,6 +87,7 @@ class TimePointClustering(BaseEstimator):
         self.timezone = timezone
         self.thresholds = thresholds
         self.backend = backend
+        self.client = client
 
     def fit(
         self,

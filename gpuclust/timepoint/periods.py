@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backend import Choice, get_backend
-from ..backend.protocol import Array
-from ..cluster.stability import rand_index_of
+from ..backend import Choice
+from ..backend.protocol import Array, Backend
+from ..cluster.stability import cross_table, rand_index_of
+from ..executor import Client, open_executor
 from ..fleet.steps import DAY
 from .calendar import Calendar, find_step, own_days, wall_seconds
 from .cells import Cells, cell_moments, describe_column, find_cells, lined_up
-from .consensus import consensus_tree, cross_table, departures, explained
+from .consensus import consensus_tree, departures, explained
 from .rules import listing, name_of, rule
 from .tree import RegressionTree, fit_tree
 from .windows import Series, Thresholds, Trend, Windows, choose_windows
@@ -198,6 +199,10 @@ def _readings(demand: Any) -> Array:
     return values
 
 
+def _sum_windows(backend: Backend, parts: list[Series], n_cells: int) -> list[tuple[Array, Array]]:
+    return [cell_moments(part.demand[None], part.cells, n_cells, backend) for part in parts]
+
+
 def fit_periods(
     demand: pd.Series,
     predictors: Any = None,
@@ -206,6 +211,7 @@ def fit_periods(
     window: Any = "auto",
     thresholds: tuple[float, ...] = Thresholds(),
     backend: Choice = None,
+    client: Client = None,
     **calendar: Any,
 ) -> Periods:
     """Fit a tree to each window, and merge them. `calendar` is as for `make_labelling`."""
@@ -224,10 +230,8 @@ def fit_periods(
         for edges in zip(windows.edges, windows.edges[1:])
         if len((part := series.between(*edges)).wall)
     ]
-    sums = [
-        cell_moments(part.demand[None], part.cells, cells.codes.shape[1], get_backend(backend))
-        for part in parts
-    ]
+    with open_executor(backend, client) as executor:
+        (sums,) = executor.map(_sum_windows, [parts], cells.codes.shape[1])
     origins, moments = (np.concatenate(own) for own in zip(*sums))
     trees = [fit_tree(cells, own, origin, cp) for own, origin in zip(moments, origins)]
     names = [_window_name(part.wall[0], part.wall[-1]) for part in parts]

@@ -6,10 +6,11 @@ import dataclasses
 from typing import Any, Self
 
 import pandas as pd
-from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from ..backend import Choice
+from ..estimator import Estimator
+from ..executor import Client
 from ..progress import Callback
 from .results import Results, find_triclusters
 from .search import Strategy
@@ -17,7 +18,7 @@ from .search import Strategy
 Sizes = tuple[int | None, int | None, int | None] | None
 
 
-class TriGen(BaseEstimator):
+class TriGen(Estimator):
     """Find subsets of a cube's instances, attributes and layers whose curves behave alike.
 
     Parameters
@@ -43,6 +44,8 @@ class TriGen(BaseEstimator):
         The same seed repeats a run on the same back end and machine.
     backend, progress
         As in `gpuclust.linkage`.
+    client : distributed.Client, optional
+        Runs the search on one of a Dask cluster's workers, without progress reports.
 
     Attributes
     ----------
@@ -78,6 +81,7 @@ class TriGen(BaseEstimator):
         crossover: str = Strategy.crossover,
         random_state: Any = None,
         backend: Choice = None,
+        client: Client = None,
         progress: Callback = None,
     ) -> None:
         self.n_triclusters = n_triclusters
@@ -93,6 +97,7 @@ class TriGen(BaseEstimator):
         self.crossover = crossover
         self.random_state = random_state
         self.backend = backend
+        self.client = client
         self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Self:

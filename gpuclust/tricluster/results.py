@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..backend import Choice, get_backend
-from ..backend.protocol import Array
+from ..backend import Choice
+from ..backend.protocol import Array, Backend
+from ..executor import Client, open_executor
 from ..memory import host_budget, require
 from ..progress import Callback, Reporter
 from .chance import Luck, badness
@@ -98,6 +99,27 @@ def _check(n_triclusters: Any, strategy: Strategy) -> None:
         raise ValueError(f"mutation_rate must be from 0 to 1, not {strategy.mutation_rate!r}")
 
 
+def _search(backend: Backend, job: tuple[Results, np.random.Generator, Callback]) -> Results:
+    """One job, since each generation and each tricluster depends on the last."""
+    wanted, rng, progress = job
+    cube, strategy, reporter = wanted.cube, wanted.strategy, Reporter(progress)
+    values, n_triclusters = cube.values / wanted.slope_scale, wanted.n_wanted
+    triclusters: list[Tricluster] = []
+    search = Search(values, wanted.limits, strategy, backend, rng)
+    luck = Luck(values, search, backend)
+    while len(triclusters) < n_triclusters and (found := find(search)) is not None:
+        indices, chance = found.indices(0), luck.of(found)
+        scores = tricluster_scores(values[np.ix_(*indices)])
+        beats = (
+            badness(scores, strategy.measure) < chance.bar and scores["triq"] > chance.random_triq
+        )
+        triclusters.append(
+            Tricluster(*indices, scores, cube.describe(indices), *chance[:3], bool(beats))
+        )
+        reporter(len(triclusters) / n_triclusters, len(triclusters), milestone=True)
+    return replace(wanted, triclusters=triclusters, n_evaluations=search.n_evaluations)
+
+
 def find_triclusters(
     given: Any,
     strategy: Strategy,
@@ -109,10 +131,11 @@ def find_triclusters(
     random_state: Any = None,
     backend: Choice = None,
     progress: Callback = None,
+    client: Client = None,
 ) -> Results:
     """Search a cube. The parameters are those of `TriGen`."""
     _check(n_triclusters, strategy)
-    cube, chosen, reporter = as_cube(given), get_backend(backend), Reporter(progress)
+    cube = as_cube(given)
     check_lengths(cube.shape, cube.names)
     limits = make_limits(cube, min_size, max_size, contiguous)
     n_bytes = (strategy.population_size or 0) * (200 + 4 * limits.empty(1).members.nbytes)
@@ -120,20 +143,11 @@ def find_triclusters(
     remedy = "Take a smaller cube, or lower population_size."
     require(needed, host_budget(None), f"Searching a cube of shape {cube.shape}", remedy)
     scale = resolve_scale(cube.slope_scale if slope_scale is None else slope_scale, cube.values)
-    values = cube.values / scale
-    triclusters: list[Tricluster] = []
-    search = Search(values, limits, strategy, chosen, np.random.default_rng(random_state))
-    luck = Luck(values, search, chosen)
-    while len(triclusters) < n_triclusters and (found := find(search)) is not None:
-        indices, chance = found.indices(0), luck.of(found)
-        scores = tricluster_scores(values[np.ix_(*indices)])
-        beats = (
-            badness(scores, strategy.measure) < chance.bar and scores["triq"] > chance.random_triq
-        )
-        triclusters.append(
-            Tricluster(*indices, scores, cube.describe(indices), *chance[:3], bool(beats))
-        )
-        reporter(len(triclusters) / n_triclusters, len(triclusters), milestone=True)
+    wanted = Results(cube, [], n_triclusters, limits, strategy, scale, 0)
+    with open_executor(backend, client) as executor:
+        job = wanted, np.random.default_rng(random_state), None if executor.is_remote else progress
+        (results,) = executor.map(_search, [job])
+    triclusters = results.triclusters
     size = " by ".join(f"{count:,} {name}" for count, name in zip(limits.least, cube.names))
     if not triclusters:
         raise ValueError(f"found no complete block of {size}. Fill the gaps, or lower min_size")
@@ -141,4 +155,4 @@ def find_triclusters(
         count = f"{len(triclusters)} of {n_triclusters}"
         message = f"found {count} triclusters, and no room for another of {size}"
         warnings.warn(message, stacklevel=3)
-    return Results(cube, triclusters, n_triclusters, limits, strategy, scale, search.n_evaluations)
+    return results

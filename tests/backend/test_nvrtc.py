@@ -7,18 +7,27 @@ import pytest
 
 from gpuclust.backend.cuda.modules import KERNELS
 from gpuclust.backend.cuda.tile import choose_variant
-from gpuclust.distance.metrics import get_metric
+from gpuclust.backend.cuda.warp import warp_variant
+from gpuclust.distance.metrics import Measure
 
 from .. import nvrtc
 from ..support import need
 
 
 def tile(n_steps, metric="rdpc", p=0.1, weights="uniform", dtype="float32", small=False):
-    formula = get_metric(metric, n_steps, 0.2, p, weights).formula(np.dtype(dtype))
+    formula = Measure(metric, 0.2, p, weights).on(n_steps).formula(np.dtype(dtype))
     return "tile", f"distances<{choose_variant(formula, n_steps, small)}>"
 
 
+def warp(n_steps, metric, dtype="float32", **parameters):
+    formula = Measure(metric, **parameters).on(n_steps).formula(np.dtype(dtype))
+    return "warp", warp_variant(formula, n_steps, n_steps)[0]
+
+
 FAMILIES = [
+    warp(48, "dtw"),
+    warp(365, "dtw", band=7),
+    warp(36, "gak"),
     tile(36),
     tile(36, small=True),
     tile(365),
@@ -42,6 +51,8 @@ FAMILIES = [
 LENGTHS = [tile(steps) for steps in (12, 24, 48, 53, 96, 168, 250, 336, 672, 1280, 35040)]
 LENGTHS += [tile(36, p=1), tile(200, "euclidean"), tile(36, p=0.5)]
 LENGTHS += [tile(steps, dtype="float64") for steps in (12, 96, 365, 640, 35040)]
+LENGTHS += [warp(17520, metric, "float64") for metric in ("dtw", "gak")]
+LENGTHS += [warp(336, "dtw", band=48), warp(12, "dtw")]
 BUILDS = [(*kernel, arch) for kernel in FAMILIES for arch in nvrtc.ARCHITECTURES]
 
 

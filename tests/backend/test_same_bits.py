@@ -7,7 +7,7 @@ import gpuclust as gc
 from gpuclust.backend import get_backend
 from gpuclust.backend.cuda import tile as cuda_tile
 from gpuclust.backend.protocol import Tile, row_offset
-from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.metrics import Measure
 from gpuclust.distance.prepare import prepare, upload
 
 from .. import emulator, naive
@@ -51,7 +51,7 @@ def test_the_cases_reach_every_variant():
     variants = []
     for _, n_steps, given in CASES:
         given = {"metric": "rdpc", "p": 0.1, "weights": "uniform", "dtype": "float32"} | given
-        metric = get_metric(given["metric"], n_steps, 0.2, given["p"], given["weights"])
+        metric = Measure(given["metric"], 0.2, given["p"], given["weights"]).on(n_steps)
         variants.append(cuda_tile.choose_variant(metric.formula(np.dtype(given["dtype"])), n_steps))
     amounts = {variant.amount.split("<")[0] for variant in variants}
     assert amounts == {"Euclidean", "Correlation", "Network", "Summed", "Excess"}
@@ -77,7 +77,7 @@ def test_cdist_equals_pdist_in_both_orders(backend):
 )
 def test_near_and_farthest(backend, n_meters, n_steps, p, weights, monkeypatch):
     monkeypatch.setattr(backend, "buffer_bytes", n_meters**2)  # several batches
-    X, metric = awkward_readings(n_meters, n_steps), get_metric("rdpc", n_steps, 0.2, p, weights)
+    X, metric = awkward_readings(n_meters, n_steps), Measure("rdpc", 0.2, p, weights).on(n_steps)
     order = np.random.default_rng(0).permutation(n_meters).astype(np.int32)
     square = gc.cdist(X[order], X[order], p=p, weights=weights, backend="cpu")
     formula = metric.formula(square.dtype)
@@ -105,7 +105,7 @@ def test_near_and_farthest(backend, n_meters, n_steps, p, weights, monkeypatch):
 def test_the_last_pair_of_a_large_matrix(backend, n):
     last = n * (n - 1) // 2 - 1
     assert row_offset(np.int32(n - 2), np.int32(n), True) + n - 1 == last
-    metric, dtype = get_metric("euclidean", 2, 0, 1, ""), np.dtype(np.float32)
+    metric, dtype = Measure("euclidean").on(2), np.dtype(np.float32)
     host = prepare(np.array([[0.0, 0], [3, 4]]), metric, dtype)
     series = upload(backend, host._replace(meters=(np.arange(n) == n - 1).astype(np.int32)))
     for condensed, origin in ((True, last), (False, (n - 2) * n + n - 1)):

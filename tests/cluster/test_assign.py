@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import gpuclust as gc
-from gpuclust.distance.metrics import get_metric
+from gpuclust.distance.metrics import Measure
 from gpuclust.distance.nearest import nearest
 from gpuclust.distance.prepare import prepare
 from gpuclust.distance.space import Space
@@ -21,16 +21,17 @@ from .test_workflow import gappy_fleet
 SAVED = Path(__file__).parents[1] / "saved"
 
 
-@pytest.mark.parametrize("metric", ["rdpc", "correlation", "euclidean"])
+@pytest.mark.parametrize("metric", ["rdpc", "correlation", "euclidean", "dtw"])
 def test_the_nearest_meter_is_that_of_all_pairs(backend, metric, monkeypatch):
     monkeypatch.setattr("gpuclust.distance.nearest.FIRST_LOOK", 20)
     monkeypatch.setattr("gpuclust.distance.nearest.CAPACITY", 2000)
     n_known = 3001 if backend.info.name == "cpu" else 150
     X = gc.datasets.make_fleet(n_known + n_known // 3, 12).to_numpy().round(-1)  # with ties
     X[-3], X[-2], X[-1] = X[5], X[6] * 1000, 7
-    chosen = get_metric(metric, 12, 0.01, 0.1, "uniform")
+    alpha = 0.01 if metric == "rdpc" else 0.2
+    chosen = Measure(metric, alpha).on(12)
     space = Space(Executor(backend), chosen, prepare(X, chosen, np.dtype(np.float32)))
-    every = gc.cdist(X[n_known:], X[:n_known], metric, alpha=0.01, backend="cpu")
+    every = gc.cdist(X[n_known:], X[:n_known], metric, alpha=alpha, backend="cpu")
     distances, found = nearest(space, n_known)
     assert np.array_equal(distances, every.min(axis=1))
     assert np.array_equal(found, every.argmin(axis=1))

@@ -101,6 +101,6 @@ def test_pickles():
     assert pickle.loads(pickle.dumps(model)).labels_.tolist() == [0, 0, 0, 1, 1]
 
 
-@parametrize_with_checks([gc.HierarchicalClustering(3)])
+@parametrize_with_checks([gc.HierarchicalClustering(3), gc.KMedoids(3), gc.KMeans(3, n_init=2)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

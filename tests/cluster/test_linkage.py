@@ -6,7 +6,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import gpuclust as gc
-from gpuclust.cluster import canonical
+from gpuclust.fleet import canonical
 
 from .. import naive
 from ..support import FLEETS, merges_of, readings, real_fleet

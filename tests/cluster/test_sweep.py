@@ -63,7 +63,7 @@ SORTS = {
     n_meters=st.integers(2, 300),
     seed=st.integers(0, 1000),
     offset=st.sampled_from([0, 0, 1e4, 1e7]),
-    metric=st.sampled_from(["rdpc", "rdpc", "rdpc", "correlation", "euclidean"]),
+    metric=st.sampled_from(["rdpc", "rdpc", "rdpc", "correlation", "euclidean", "dtw", "gak"]),
     alpha=st.sampled_from([0, 0.01, 0.2, 1]),
     weights=st.sampled_from(["uniform", "increasing", "decreasing", (0.01, 5, 0.1, 9)]),
     dtype=st.sampled_from(["float32", "float64"]),
@@ -74,6 +74,10 @@ def test_equals_the_greedy_oracle(
     sort, n_meters, seed, offset, capacity, dense_clusters, **parameters
 ):
     X = in_order(SORTS[sort](np.random.default_rng(seed), n_meters) + offset)
+    if parameters["metric"] != "rdpc":
+        del parameters["alpha"], parameters["weights"]
+    if parameters["metric"] == "gak":  # repeated meters would move the automatic one
+        parameters["sigma"] = 5
     if parameters["dtype"] == "float32":
         X = in_order(
             X.astype(np.float32)

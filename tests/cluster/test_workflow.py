@@ -61,7 +61,7 @@ def test_scores_equal_the_sums_and_scikit_learns_silhouette():
 def test_sampled_scores_are_close_and_ignore_the_order_of_rows(monkeypatch):
     fleet = gappy_fleet(3000, 12)
     exact = gc.HierarchicalClustering(peel=True).fit(fleet).scores()
-    monkeypatch.setattr("gpuclust.cluster.hierarchy.SAMPLE_METERS", (800, 800))
+    monkeypatch.setattr("gpuclust.cluster.grouping.SAMPLE_METERS", (800, 800))
     sampled, backwards = (
         gc.HierarchicalClustering(peel=True).fit(rows).scores() for rows in (fleet, fleet[::-1])
     )

@@ -96,10 +96,10 @@ def test_tiny_variation_on_a_huge_level(metric):
 
 @pytest.mark.parametrize("metric", ["rdpc", "correlation", "euclidean"])
 def test_huge_and_tiny_readings(metric):
-    X = readings(9, 36)
+    X, alpha = readings(9, 36), 1 if metric == "rdpc" else 0.2
     assert np.allclose(
-        gc.pdist(X * 1e-20, metric, alpha=1),
-        naive.pdist(X * 1e-20, metric=metric, alpha=1),
+        gc.pdist(X * 1e-20, metric, alpha=alpha),
+        naive.pdist(X * 1e-20, metric=metric, alpha=alpha),
         1e-5,
         0,
     )

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from ...memory import free_host_bytes
 from ...threads import map_threads, n_threads, spans
-from ..protocol import Array, BackendInfo, Formula, Series, Tile
+from ..protocol import Array, Backend, BackendInfo, Formula, Series, Tile
 from .cells import cell_sums
 from .simd import CPU_NAME, VECTOR_BYTES
 from .tile import distances, farthest, near
@@ -19,11 +19,11 @@ JOB_ROWS = 512
 JOB_STEPS = 1 << 22, 1 << 27  # pair-steps in a job: worth a thread, yet short enough for Ctrl-C
 
 
-def _split(tile: Tile, n_steps: int) -> list[Tile]:
+def _split(tile: Tile, n_steps: int, n_workers: int) -> list[Tile]:
     """Cut a tile into enough jobs to keep every thread busy to the end."""
     n_rows, n_columns = tile.row_stop - tile.row_start, tile.column_stop - tile.column_start
-    even_share = n_rows * n_columns * n_steps // (12 * n_threads())
-    n_pairs = min(max(even_share, JOB_STEPS[0]), JOB_STEPS[1]) // n_steps
+    even_share = n_rows * n_columns * n_steps // (12 * n_workers)
+    n_pairs = min(max(even_share, JOB_STEPS[0]), JOB_STEPS[1]) // n_steps + 1
     # Tall enough to repay packing the columns, and otherwise wide, to write long runs of memory.
     height = max(min(n_rows, JOB_ROWS, 8 * math.ceil(n_pairs / 128)), 1)
     width = 16 * math.ceil(n_pairs / height / 16)
@@ -46,10 +46,12 @@ class CpuBackend:
     farthest = staticmethod(farthest)
     tricluster_terms = staticmethod(tricluster_terms)
 
-    def __init__(self, reason: str) -> None:
-        device = f"{CPU_NAME}, {n_threads()} threads, {8 * VECTOR_BYTES}-bit vectors"
+    def __init__(self, reason: str, n_workers: int | None = None) -> None:
+        self.n_workers = n_workers or n_threads()
+        self.speed = self.n_workers / 2
+        device = f"{CPU_NAME}, {self.n_workers} threads, {8 * VECTOR_BYTES}-bit vectors"
         self.info = BackendInfo("cpu", device, reason)
-        self.n_workers, self.speed = n_threads(), n_threads() / 2
+        self.in_job: Backend = self if self.n_workers == 1 else CpuBackend(reason, 1)
 
     def free_bytes(self) -> int:
         return free_host_bytes()
@@ -69,5 +71,6 @@ class CpuBackend:
     def distances(
         self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array
     ) -> None:
-        jobs = _split(tile, rows.values.shape[1])
-        map_threads(lambda job: distances(formula, rows, columns, job, out), jobs)
+        n_steps = max(rows.values.shape[1], columns.values.shape[1])
+        jobs = _split(tile, formula.work(n_steps), self.n_workers)
+        map_threads(lambda job: distances(formula, rows, columns, job, out), jobs, self.n_workers)

@@ -102,11 +102,13 @@ def _suffix(vector: Any) -> str:
     return f"v{vector.count}f{_width(vector)}"
 
 
-def _integers(vector: Any) -> Any:
+def integers(vector: Any) -> Any:
+    """Return the LLVM type of a vector's bits."""
     return ir.VectorType(ir.IntType(_width(vector)), vector.count)
 
 
-def _fill(builder: Any, scalar: Any, lanes: int) -> Any:
+def fill(builder: Any, scalar: Any, lanes: int) -> Any:
+    """Emit a vector with `scalar` in every lane."""
     empty = ir.Constant(ir.VectorType(scalar.type, lanes), ir.Undefined)
     first = builder.insert_element(empty, scalar, _I32(0))
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, lanes), None))
@@ -165,13 +167,13 @@ def load(builder: Any, result: Any, pointer: Any, stride: Any = _ZERO, _count: A
 def spread(builder: Any, result: Any, pointer: Any, stride: Any = _ZERO, _count: Any = 1) -> Any:
     """Like `load`, but fill each vector with a single float."""
     places = (_at(builder, pointer, stride, k) for k in range(result.count))
-    return [_fill(builder, builder.load(at), result.lanes) for at in places]
+    return [fill(builder, builder.load(at), result.lanes) for at in places]
 
 
 @instruction(lambda pointer, count: Block(pointer.dtype))
 def load_first(builder: Any, result: Any, pointer: Any, count: Any) -> Any:
     """Load a vector's first `count` floats, and zeros in place of the rest."""
-    limit = _fill(builder, builder.trunc(count, _I32), result.lanes)
+    limit = fill(builder, builder.trunc(count, _I32), result.lanes)
     mask = builder.icmp_signed("<", limit.type(list(range(result.lanes))), limit)
     at, name = (
         _as_vector(builder, pointer, result.vector),
@@ -191,7 +193,7 @@ def store(builder: Any, _result: Any, block: Any, pointer: Any, stride: Any = _Z
 @instruction(lambda value, count=None: Block(value, count.literal_value if count else 1))
 def splat(builder: Any, result: Any, value: Any, _count: Any = 1) -> Any:
     """Fill one vector, or a constant count of them, with a float."""
-    return [_fill(builder, value, result.lanes)] * result.count
+    return [fill(builder, value, result.lanes)] * result.count
 
 
 @instruction(lambda pointer, count=None: _loaded_type(pointer, None, count))
@@ -205,16 +207,19 @@ def weighted_sum(builder: Any, result: Any, block: Any, weights: Any) -> Any:
     """Return the sum of a block's vectors, each times its weight, fused and in order."""
     total = ir.Constant(result.vector, None)
     for k, vector in enumerate(block):
-        weight = _fill(builder, builder.load(builder.gep(weights, [_I64(k)])), result.lanes)
-        total = _call(
-            builder, f"llvm.fma.{_suffix(vector.type)}", total.type, weight, vector, total
-        )
+        weight = fill(builder, builder.load(builder.gep(weights, [_I64(k)])), result.lanes)
+        total = emit_fma(builder, weight, vector, total)
     return [total]
+
+
+def emit_fma(builder: Any, *vectors: Any) -> Any:
+    """Emit the first vector times the second, plus the third, rounded once."""
+    return _call(builder, f"llvm.fma.{_suffix(vectors[0].type)}", vectors[0].type, *vectors)
 
 
 def emit_gap(builder: Any, kind: Block, row: Any, panel: Any, step: Any) -> Any:
     """Emit the gaps between a row and a panel at one step."""
-    reading = _fill(builder, builder.load(builder.gep(row, [step])), kind.lanes)
+    reading = fill(builder, builder.load(builder.gep(row, [step])), kind.lanes)
     others = builder.load(builder.gep(_as_vector(builder, panel, kind.vector), [step]))
     return _call(
         builder, f"llvm.fabs.{_suffix(kind.vector)}", kind.vector, builder.fsub(others, reading)
@@ -231,6 +236,12 @@ def last(_builder: Any, _result: Any, block: Any) -> Any:
 def all_but_last(_builder: Any, _result: Any, block: Any) -> Any:
     """Return a block without its last vector."""
     return block[:-1]
+
+
+@instruction(lambda vector, block: block)
+def shifted(_builder: Any, _result: Any, vector: Any, block: Any) -> Any:
+    """Put a vector in front of a block, and drop the block's last."""
+    return [*vector, *block[:-1]]
 
 
 @instruction(lambda block: block)
@@ -252,7 +263,9 @@ def transpose(builder: Any, result: Any, block: Any) -> Any:
 # Arithmetic
 
 
-def _elementwise(emit: Callable[..., Any]) -> Any:
+def elementwise(emit: Callable[..., Any]) -> Any:
+    """Turn ``emit(builder, *vectors)`` into a function of blocks."""
+
     def over_registers(builder: Any, result: Any, *blocks: Sequence[Any]) -> Any:
         return [
             emit(builder, *(block[k % len(block)] for block in blocks)) for k in range(result.count)
@@ -262,13 +275,13 @@ def _elementwise(emit: Callable[..., Any]) -> Any:
 
 
 def _float_function(name: str) -> Any:
-    return _elementwise(lambda b, *v: _call(b, f"llvm.{name}.{_suffix(v[0].type)}", v[0].type, *v))
+    return elementwise(lambda b, *v: _call(b, f"llvm.{name}.{_suffix(v[0].type)}", v[0].type, *v))
 
 
 def emit_extreme(builder: Any, sign: str, first: Any, second: Any) -> Any:
     """Emit the larger (">") or smaller ("<") of two vectors, at most one of them negative."""
     if _COMPARE_BITS and _width(first.type) == 32:
-        bits = _integers(first.type)
+        bits = integers(first.type)
         name = f"llvm.{'smax' if sign == '>' else 'smin'}.v{bits.count}i32"
         chosen = _call(builder, name, bits, *(builder.bitcast(v, bits) for v in (first, second)))
         return builder.bitcast(chosen, first.type)
@@ -276,9 +289,9 @@ def emit_extreme(builder: Any, sign: str, first: Any, second: Any) -> Any:
     return builder.select(wins, first, second, flags=("nnan", "nsz"))
 
 
-larger = _elementwise(lambda builder, a, b: emit_extreme(builder, ">", a, b))
-smaller = _elementwise(lambda builder, a, b: emit_extreme(builder, "<", a, b))
-fma = _float_function("fma")
+larger = elementwise(lambda builder, a, b: emit_extreme(builder, ">", a, b))
+smaller = elementwise(lambda builder, a, b: emit_extreme(builder, "<", a, b))
+fma = elementwise(emit_fma)
 sqrt = _float_function("sqrt")
 magnitude = _float_function("fabs")
 
@@ -289,12 +302,12 @@ def _define_operator(symbol: Callable[..., Any], operation: Any) -> None:
         return (lambda a, b: operation(a, b)) if isinstance(a, Block) else None
 
 
-_define_operator(operator.add, _elementwise(ir.IRBuilder.fadd))
-_define_operator(operator.sub, _elementwise(ir.IRBuilder.fsub))
-_define_operator(operator.mul, _elementwise(ir.IRBuilder.fmul))
-_define_operator(operator.truediv, _elementwise(ir.IRBuilder.fdiv))
+_define_operator(operator.add, elementwise(ir.IRBuilder.fadd))
+_define_operator(operator.sub, elementwise(ir.IRBuilder.fsub))
+_define_operator(operator.mul, elementwise(ir.IRBuilder.fmul))
+_define_operator(operator.truediv, elementwise(ir.IRBuilder.fdiv))
 # if_less(a, b, x, y) is x where a < b, and else y.
-if_less = _elementwise(lambda b, p, q, x, y: b.select(b.fcmp_ordered("<", p, q), x, y))
+if_less = elementwise(lambda b, p, q, x, y: b.select(b.fcmp_ordered("<", p, q), x, y))
 
 
 # Lanes picked by value

@@ -33,9 +33,10 @@ from .simd import (
     store,
 )
 from .sort import table_rows
+from .warp import dtw, gak, plan_warping
 
 _STORE, _NEAR, _FARTHEST = range(3)
-_EUCLIDEAN, _CORRELATION, _RANKED, _THRESHOLD = map(int, Kind)
+_EUCLIDEAN, _CORRELATION, _RANKED, _THRESHOLD, _DTW, _GAK = map(int, Kind)
 
 
 class _Task(NamedTuple):
@@ -104,7 +105,7 @@ def _kernel(kind: int, n_steps: int, r: int, dtype: np.dtype[Any]) -> Callable[.
         task: Any,
         terms: Any,
         scratch: Any,
-        selection: Any,
+        method: Any,
     ) -> tuple[int, int]:
         squares, amounts = address(scratch.squares), address(scratch.amounts)
         weights, table, lanes = address(terms.weights), address(scratch.table), lanes_of(squares)
@@ -138,18 +139,21 @@ def _kernel(kind: int, n_steps: int, r: int, dtype: np.dtype[Any]) -> Callable[.
                             continue
                         shapes = _pairs(scratch.shapes, n_rows, columns, start, column, stop)
                         values = _pairs(scratch.values, n_rows, columns, start, column, stop)
-                        sums, wanted = sum_squares(shapes), ALL_ROWS
-                        store(sums, squares, lanes)
-                        if kind >= _RANKED:
+                        wanted = ALL_ROWS
+                        if kind < _DTW:
+                            sums = sum_squares(shapes)
+                            store(sums, squares, lanes)
+                        if _RANKED <= kind < _DTW:
                             wanted = open_rows(values, terms, sums, floor, ceiling, amounts)
                         if wanted == 0:
                             continue
                         if kind == _THRESHOLD:
-                            threshold_amounts(values, terms, selection, columns.values, amounts)
+                            threshold_amounts(values, terms, method, columns.values, amounts)
                         for k in range(n_rows):
                             if not wanted >> k & 1:
                                 continue
                             total = load(advance(squares, k * lanes))
+                            own = advance(values.rows, k * values.stride)
                             if kind == _EUCLIDEAN:
                                 total = sqrt(total)
                             elif kind == _CORRELATION:
@@ -157,8 +161,11 @@ def _kernel(kind: int, n_steps: int, r: int, dtype: np.dtype[Any]) -> Callable[.
                             elif kind == _THRESHOLD:
                                 amount = load(advance(amounts, k * lanes))
                                 total = fma(shape_weight, smaller(total, four), amount)
+                            elif kind == _DTW:
+                                total = dtw(own, rows.values.shape[1], values, method, ceiling)
+                            elif kind == _GAK:
+                                total = gak(own, rows.values.shape[1], values, shapes, k, method)
                             else:
-                                own = advance(values.rows, k * values.stride)
                                 amount = ranked_sum(own, values.panel, weights, table, n_steps, r)
                                 total = fma(shape_weight, smaller(total, four), amount)
                             if task.action == _STORE:
@@ -180,17 +187,20 @@ def _run(
     formula: Formula, rows: Series, columns: Series, rectangles: Array, task: _Task
 ) -> tuple[int, int]:
     """Return how many rectangles are done, and how many pairs were kept."""
-    n_steps, dtype, r = rows.values.shape[1], task.out.dtype, len(formula.weights)
+    n_steps = max(rows.values.shape[1], columns.values.shape[1])
+    dtype, r = task.out.dtype, len(formula.weights)
     lanes, ranked = VECTOR_BYTES // dtype.itemsize, formula.kind == Kind.RANKED
     padded = plan(n_steps, r).padded_steps if ranked else n_steps
     squares, amounts, table = (
         aligned_zeros(n * lanes, dtype) for n in (ROWS, ROWS, table_rows(2 * padded) * ranked)
     )
     scratch = _Scratch(make_room(padded, dtype), make_room(padded, dtype), squares, amounts, table)
-    selection = plan_selection(formula, n_steps) if formula.kind == Kind.THRESHOLD else None
+    method: Any = plan_selection(formula, n_steps) if formula.kind == Kind.THRESHOLD else None
+    if formula.kind.warps:
+        method = plan_warping(formula, n_steps)
     kernel = _kernel(int(formula.kind), n_steps * ranked, r * ranked, dtype)
     task = task._replace(limit=dtype.type(min(task.limit, float(np.finfo(dtype).max))))
-    return kernel(rows, columns, rectangles, task, make_terms(formula), scratch, selection)
+    return kernel(rows, columns, rectangles, task, make_terms(formula), scratch, method)
 
 
 def distances(formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array) -> None:

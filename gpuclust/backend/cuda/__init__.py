@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..protocol import Array, BackendInfo, DeviceArray, Edges, Formula, Population, Series, Tile
+from ..protocol import (
+    Array,
+    Backend,
+    BackendInfo,
+    DeviceArray,
+    Edges,
+    Formula,
+    Population,
+    Series,
+    Tile,
+)
 from .cells import cell_sums
 from .known_cases import check_kernels
 from .reduce import farthest, near
@@ -28,6 +38,7 @@ class CudaBackend:
         device = f"{card['name'].decode()}, {card['totalGlobalMem'] / 2**30:.0f} GiB"
         self.info = BackendInfo("cuda", device, reason)
         self.buffer_bytes = min(1 << 30, card["totalGlobalMem"] // 16)
+        self.in_job: Backend = self
         check_kernels(self)
 
     def free_bytes(self) -> int:

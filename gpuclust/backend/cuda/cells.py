@@ -8,8 +8,8 @@ import numpy as np
 
 from ...threads import spans
 from ..protocol import Array
-from .modules import kernel
-from .tile import MAX_GRID, c_type
+from .modules import c_type, kernel
+from .tile import MAX_GRID
 
 THREADS = 128
 

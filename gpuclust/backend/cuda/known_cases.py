@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..protocol import Array, Backend, Formula, Kind, Population, Series, Tile
+from ..protocol import GAK_TERMS, Array, Backend, Formula, Kind, Population, Series, Tile
 
 N_STEPS = 132
 
@@ -30,6 +30,17 @@ def check_kernels(backend: Backend) -> None:
     _expect("near", np.ravel(backend.near(formula, series, square, known, 4)[0]), [0, 1, known])
     largest = backend.farthest(formula, series, series, square, np.zeros(1, np.float32), np.inf)
     _expect("farthest", largest, [known])
+    # Shifted by a step, two series differ only in their last readings.
+    values = backend.upload(np.array([[0, 5, 0, 0, 0], [0, 0, 5, 0, 3]], np.float32))
+    series, formula = Series(values, values, series.meters), Formula(Kind.DTW, np.empty(0, "f4"))
+    backend.distances(formula, series, series, Tile(0, 1, 0, 2, width=2), out)
+    _expect("warped, for DTW", backend.download(out), [0, 3])
+    # Two equal steps align in three ways. That is all of one meter's kernel, and 3/4 of the mean.
+    selves = np.array([[1.5, 1], [4 / 3, 2]], np.float32)
+    series = Series(backend.upload(0 * selves), backend.upload(selves), series.meters)
+    formula = Formula(Kind.GAK, np.ones(GAK_TERMS[4], np.float32), 1)
+    backend.distances(formula, series, series, Tile(0, 1, 0, 2, width=2), out)
+    _expect("warped, for GAK", np.rint(1000 * backend.download(out)), [0, 250])
     # A block small enough to score by hand: MSL and LSL are 2.9098, and PEQ and SPQ a half.
     cube = backend.upload(np.array([[[1, 2], [2, 4]], [[4, 3], [3, 3]]], np.float32))
     whole = Population(

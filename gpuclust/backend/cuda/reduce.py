@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ..protocol import Array, DeviceArray, Edges, Formula, Series, areas, sides
-from .modules import kernel
-from .tile import MAX_GRID, Tiles, c_type, fill_tiles
+from .modules import Tiles, c_type, kernel
+from .tile import MAX_GRID, fill_tiles
 
 WARP = 32
 WARP_SHARE = 2048  # distances that a warp takes of the largest tile

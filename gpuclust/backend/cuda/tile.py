@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocol import Array, DeviceArray, Formula, Kind, Series, Tile, sides
-from .modules import kernel
+from ..protocol import DeviceArray, Formula, Kind, Series, Tile, sides
+from .modules import Tiles, c_type, kernel
+from .warp import fill_warped
 
 SIDE = 16  # threads along each side of a tile block
 SELECT_THREADS = 256
@@ -30,11 +31,6 @@ class Variant(NamedTuple):
 
     def __str__(self) -> str:
         return ", ".join(map(str, self))
-
-
-def c_type(dtype: np.dtype[Any]) -> str:
-    """Name a float type in C++."""
-    return "float" if dtype.itemsize == 4 else "double"
 
 
 def selects_first(formula: Formula, n_steps: int) -> bool:
@@ -66,24 +62,6 @@ def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Varia
     return Variant(amount, n_steps, rows, columns, stage)
 
 
-class Tiles(NamedTuple):
-    """The arguments of pairs.cuh's tile_at, on the host."""
-
-    rectangles: Array
-    origins: Array
-    width: int = 0
-    condensed: bool = False
-
-    def take(self, chosen: Any) -> Tiles:
-        """Return some of the tiles."""
-        return self._replace(rectangles=self.rectangles[chosen], origins=self.origins[chosen])
-
-    def arguments(self, xp: Any) -> tuple[Any, ...]:
-        """Return the four as a kernel takes them."""
-        arrays = xp.asarray(self.rectangles), xp.asarray(self.origins)
-        return *arrays, np.int32(self.width), np.int32(self.condensed)
-
-
 def _select(
     xp: Any, formula: Formula, rows: Series, columns: Series, tiles: Tiles, weights: Any, out: Any
 ) -> None:
@@ -112,6 +90,9 @@ def fill_tiles(
     xp: Any, formula: Formula, rows: Series, columns: Series, tiles: Tiles, out: DeviceArray
 ) -> None:
     """Write the distances of at most `MAX_GRID` tiles, none of them empty, into `out`."""
+    if formula.kind.warps:
+        fill_warped(xp, formula, rows, columns, tiles, out)
+        return
     real = formula.weights.dtype.type
     ranks = xp.asarray(formula.weights if len(formula.weights) else np.zeros(1, real))
     weights = ranks, real(formula.amount_weight), real(formula.shape_weight)

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..protocol import Array, DeviceArray, Population, Term
-from .modules import kernel
-from .tile import c_type
+from .modules import c_type, kernel
 
 THREADS = 128
 MAX_BLOCKS = 4096  # enough to fill any device; each needs room of its own

@@ -32,9 +32,11 @@ def plan_memory(
 ) -> Plan:
     """Divide the budget, or refuse it."""
     word = dtype.itemsize
-    fixed = prepared_bytes(n_meters, n_steps, metric, dtype) + METER_WORDS * word * n_meters
+    fixed = prepared_bytes((n_meters, n_steps), metric, dtype) + METER_WORDS * word * n_meters
     matrix = 1.5 * word * n_meters**2
-    if fixed + matrix <= budget and (n_meters <= DENSE_METERS or n_steps >= DENSE_STEPS):
+    if fixed + matrix <= budget and (
+        n_meters <= DENSE_METERS or metric.work(n_steps) >= DENSE_STEPS
+    ):
         return Plan(0, n_meters)
     least = min(16 * block_size(n_meters) ** 2 * EDGE_WORDS * word, matrix)
     job = f"Complete linkage of {n_meters:,} meters with {n_steps:,} steps"

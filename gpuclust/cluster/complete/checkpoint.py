@@ -23,7 +23,8 @@ def _fingerprint(space: Space) -> str:
     """Digest all that decides the tree: the prepared readings, and the formula."""
     formula = space.formula
     terms = int(formula.kind), formula.amount_weight, formula.shape_weight, space.dtype.str
-    digest = hashlib.sha256(repr((terms, space.n_meters, space.n_steps)).encode())
+    band = () if formula.band is None else (formula.band,)
+    digest = hashlib.sha256(repr((terms, space.n_meters, space.n_steps, *band)).encode())
     for array in (formula.weights, space.host.values, space.host.shapes):
         digest.update(array.data)
     return digest.hexdigest()

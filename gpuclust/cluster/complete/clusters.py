@@ -81,7 +81,7 @@ def _remoteness(space: Space, members: Array, starts: Array) -> Array:
     squares = np.zeros((2, len(members)))
 
     def measure(span: tuple[int, int]) -> None:
-        for rows, out in zip(space.host, squares):
+        for rows, out in zip(space.host, squares[: 1 + space.metric.uses_shapes]):
             _spread(rows, members, starts[span[0] : span[1] + 1], np.empty(space.n_steps), out)
 
     n_clusters = len(starts) - 1

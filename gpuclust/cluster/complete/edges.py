@@ -96,11 +96,14 @@ class Search(NamedTuple):
     def edges(self, jobs: list[Array], height: float, capacity: int) -> Iterator[Edges]:
         """Yield the edges within `height` in the jobs' rectangles; `capacity` a job at a time."""
         space, clusters, leaders, depth = self
+        executor = space.executor
         while jobs:
             shared = space.formula, leaders, clusters, height, capacity
-            found, left_over = zip(*space.executor.map(_probe, jobs, *shared))
+            found, left_over = zip(*executor.map(_probe, jobs, *shared))
             jobs, edges = [job for job in left_over if len(job)], join(found)
             del found
+            if len(jobs) <= space.backend.n_workers:  # a few leftovers are not worth a journey
+                executor = executor.for_work(sum(areas(job).sum() for job in jobs) * space.work)
             yield deeper_edges(space, clusters, edges, PROBE, depth, height)
 
 
@@ -122,8 +125,8 @@ def find_edges(
 ) -> EdgeStore:
     """Find all pairs of clusters within `height`, or within a lower one if they do not fit."""
     space, block_area = search.space, screen.size**2
-    n_jobs = max(min(JOBS_IN_WAVE * space.backend.n_workers, capacity // (16 * block_area)), 1)
-    job_capacity = max(min(capacity // (16 * n_jobs), space.backend.job_steps >> 11), block_area)
+    n_jobs = max(min(JOBS_IN_WAVE * space.executor.n_workers, capacity // (16 * block_area)), 1)
+    job_capacity = max(min(capacity // (16 * n_jobs), space.executor.job_steps >> 11), block_area)
     job_pairs = space.job_pairs(len(search.clusters.first) ** 2 / 8)
     store = EdgeStore(capacity, height, space.dtype)
     jobs = _jobs(screen, store, job_pairs, min(job_capacity // 2, job_pairs))

@@ -31,7 +31,7 @@ class HeightSample:
     def __init__(self, space: Space, clusters: Clusters, capacity: int) -> None:
         n_clusters = len(clusters.first)
         self._space, self._n_pairs = space, n_pairs(n_clusters)
-        self._host_cost = space.backend.speed / space.n_steps
+        self._host_cost = space.executor.speed / space.work
         self._max_edges = min(0.6 * capacity, 0.05 * self._n_pairs)
         n_edges = min(self._max_edges, self._work(0.2) / (EDGE_STEPS * self._host_cost))
         size = min(max(n_clusters * math.sqrt(SAMPLED_EDGES / n_edges), 128), math.sqrt(capacity))

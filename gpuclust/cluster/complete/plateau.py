@@ -42,9 +42,9 @@ def plateau_merges(
     n_clusters = len(clusters.first)
     search = Search(space, clusters, space.listing(clusters.leaders), ALL)
     groups, sizes, counts = np.zeros((3, n_clusters), np.int32)
-    area = min(capacity // 8, space.job_pairs(np.inf) * space.backend.n_workers)
+    area = min(capacity // 8, space.job_pairs(np.inf) * space.executor.n_workers)
     for left, right in spans(0, n_clusters, min(area // n_clusters, 256)):
-        job_area = max(area // (2 * space.backend.n_workers), right - left)
+        job_area = max(area // (2 * space.executor.n_workers), right - left)
         bands = spans(0, right, job_area // (right - left))
         jobs = [np.array([[top, bottom, left, right]], np.int32) for top, bottom in bands]
         edges = join(search.edges(jobs, height, job_area))

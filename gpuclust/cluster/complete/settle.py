@@ -35,7 +35,7 @@ def settled_merges(
     while 2 * len(edges.first) < capacity:  # a trial needs a copy of the edges
         sizes = clusters.sizes[edges.first[inexact]], clusters.sizes[edges.second[inexact]]
         pairs = np.multiply(*sizes, dtype=np.float32).sum()
-        if pairs * space.n_steps <= TRIAL_STEPS * space.backend.speed * len(edges.first):
+        if pairs * space.work <= TRIAL_STEPS * space.executor.speed * len(edges.first):
             break
         trial = Edges(edges.first.copy(), edges.second, edges.distance.copy())
         merges = sparse_merges(trial, clusters.first)

@@ -1,0 +1,1 @@
+"""Clustering around centres: k-medoids and k-means."""

@@ -7,8 +7,9 @@ import pytest
 from scipy.spatial import distance
 
 import gpuclust as gc
+from gpuclust.benchmark.baselines import array_rdpc
 
-from .baselines import array_rdpc, torch_rdpc
+from .baselines import torch_rdpc
 
 LENGTHS = 12, 24, 31, 36, 40, 48, 59, 64, 96, 168, 250, 365, 672, 1344, 4704, 17_520, 35_040
 CASES = [(steps, 0.1, "uniform") for steps in LENGTHS] + [
@@ -40,7 +41,7 @@ def test_cpu_rdpc(race, n_steps, p, weights, contender):
         race(group, contender, n_pairs, lambda: gc.pdist(X, backend="cpu", **parameters))
         return
     selection, power = contender.split()
-    baseline = functools.partial(array_rdpc, np, X, selection, 1 << int(power), **parameters)
+    baseline = functools.partial(array_rdpc, X, selection, 1 << int(power), **parameters)
     square = race(group, f"NumPy {selection} 2^{power}", n_pairs, baseline, rounds=1)
     check_first_row(square[0], X, **parameters)
 
@@ -70,7 +71,7 @@ def test_gpu_rdpc(race, n_steps, pair_steps, contender):
         torch = pytest.importorskip("torch")
         compute = functools.partial(torch_rdpc, torch, cupy, on_device, 1 << 28)
     else:
-        compute = functools.partial(array_rdpc, cupy, on_device, contender.split()[1], 1 << 27)
+        compute = functools.partial(array_rdpc, on_device, contender.split()[1], 1 << 27, xp=cupy)
 
     def finished():
         result = compute()

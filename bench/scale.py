@@ -20,6 +20,7 @@ from gpuclust.backend import get_backend
 from gpuclust.distance.metrics import Measure
 from gpuclust.distance.prepare import prepare, upload
 from gpuclust.distance.tiling import fill_matrix
+from gpuclust.executor import Executor
 from tests import naive
 
 from . import fleets
@@ -35,7 +36,7 @@ def yardsticks(X):
     )
 
     def own():
-        fill_matrix(backend, metric.formula(dtype), series, series, out, 0)
+        fill_matrix(Executor(backend), metric.formula(dtype), series, series, out, 0)
         backend.download(out[:1])
 
     def scaled(function, n_pairs):

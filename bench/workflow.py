@@ -1,6 +1,7 @@
 """What follows the tree in a large run, and assigning new meters: ``python -m bench.workflow``."""
 
 import argparse
+import dataclasses
 import io
 import time
 import tracemalloc
@@ -8,9 +9,10 @@ import tracemalloc
 import numpy as np
 
 import gpuclust as gc
+from gpuclust.cluster.admission import admit
 from gpuclust.cluster.hierarchy import fit_hierarchy
-from gpuclust.cluster.linkage import Settings
 from gpuclust.cluster.model_file import write_model
+from gpuclust.cluster.settings import Settings
 from gpuclust.fleet.readings import as_readings
 from gpuclust.fleet.write import write_csv
 from gpuclust.report.clusters import report_page
@@ -34,10 +36,12 @@ def after_the_tree(model):
 
 def run(known, new, memory):
     settings = Settings(memory=memory)
-    model, tree = timed(lambda: fit_hierarchy(as_readings(known), settings, "auto", True, 0.8))
+    model, tree = timed(
+        lambda: fit_hierarchy(admit(as_readings(known), 0.8), settings, "auto", True)
+    )
     size, rest = timed(lambda: after_the_tree(model))
     tracemalloc.start()
-    after_the_tree(type(model)(model.fleet, model.tree, settings, model.peel, "auto"))
+    after_the_tree(dataclasses.replace(model))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     found, assigning = timed(lambda: model.assign(as_readings(new)))
@@ -45,7 +49,7 @@ def run(known, new, memory):
     for start in range(0, len(kept), BAND):
         rows = kept[start : start + BAND]
         band, seconds = timed(
-            lambda r=rows: gc.cdist(r, model.fleet.matrix, alpha=model.tree.alpha)
+            lambda r=rows: gc.cdist(r, model.fleet.matrix, alpha=model.distance.number("alpha"))
         )
         all_pairs += seconds
         least.append(band.min(axis=1))

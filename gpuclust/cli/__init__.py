@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import typer
 
 from .assign import assign
+from .bench import bench
 from .cluster import cluster
 from .compare import compare
 from .export import as_options
@@ -30,6 +31,7 @@ app.command()(tricluster)
 app.command()(timepoints)
 app.command()(inspect)
 app.command()(info)
+app.command()(bench)
 
 
 def _say(kind: str, message: object) -> None:

@@ -63,7 +63,7 @@ SORTS = {
     n_meters=st.integers(2, 300),
     seed=st.integers(0, 1000),
     offset=st.sampled_from([0, 0, 1e4, 1e7]),
-    metric=st.sampled_from(["rdpc", "rdpc", "rdpc", "correlation", "euclidean", "dtw", "gak"]),
+    metric=st.sampled_from(["rdpc", "rdpc", "rdpc", "correlation", "euclidean"]),
     alpha=st.sampled_from([0, 0.01, 0.2, 1]),
     weights=st.sampled_from(["uniform", "increasing", "decreasing", (0.01, 5, 0.1, 9)]),
     dtype=st.sampled_from(["float32", "float64"]),
@@ -76,13 +76,20 @@ def test_equals_the_greedy_oracle(
     X = in_order(SORTS[sort](np.random.default_rng(seed), n_meters) + offset)
     if parameters["metric"] != "rdpc":
         del parameters["alpha"], parameters["weights"]
-    if parameters["metric"] == "gak":  # repeated meters would move the automatic one
-        parameters["sigma"] = 5
     if parameters["dtype"] == "float32":
         X = in_order(
             X.astype(np.float32)
         )  # or float64 might be chosen, and narrowed by cdist alone
     assert merges_of(forced(X, capacity, dense_clusters, **parameters)) == oracle(X, **parameters)
+
+
+@pytest.mark.parametrize("sort", SORTS)
+@pytest.mark.parametrize("parameters", [{"metric": "dtw"}, {"metric": "gak", "sigma": 5}], ids=str)
+def test_warping_equals_the_greedy_oracle(sort, parameters):
+    X = in_order(SORTS[sort](np.random.default_rng(0), 120).astype(np.float32))
+    for capacity, dense_clusters in ((64, 1), (5000, 20)):
+        tree = forced(X, capacity, dense_clusters, **parameters)
+        assert merges_of(tree) == oracle(X, **parameters)
 
 
 @pytest.mark.parametrize(("sort", "alpha"), [("smooth", 0.2), ("plateau", 1)])

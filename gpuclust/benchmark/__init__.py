@@ -1,0 +1,1 @@
+"""``gpuclust bench``: this machine beside baselines that need nothing more installed."""

@@ -1,0 +1,57 @@
+"""``gpuclust bench``."""
+
+from __future__ import annotations
+
+import json
+import os
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from . import options
+
+QUICK_SIZE = 0.01
+
+
+def bench(
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="For the JSON. Default: bench-DATE-TIME.json.")
+    ] = None,
+    compare: Annotated[
+        tuple[Path, Path] | None,
+        Option(metavar="A B", help="Set two such files side by side, and run nothing."),
+    ] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="Check everything on tiny jobs. The rates mean little.")
+    ] = False,
+    backend: options.Backend = None,
+) -> None:
+    """Time the distances, linkage and TriGen beside their baselines, in about a minute."""
+    from ..backend import get_backend
+    from ..benchmark import record
+    from ..benchmark.cases import run_cases
+    from ..files import replacing
+
+    if compare is not None:
+        print(*record.comparison_lines(*compare), sep="\n")
+        return
+    out = out or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
+    if out.is_dir() or not os.access(out.parent, os.W_OK):
+        raise ValueError(f"cannot write {out}. Choose another --out.")
+    started, chosen = time.perf_counter(), get_backend(backend)
+    starting = time.perf_counter() - started
+    print(
+        f"{chosen.info.name}: {chosen.info.device}; ready in {starting:.2f} s\n\n{record.HEADING}"
+    )
+    timings = []
+    for timing in run_cases(chosen, QUICK_SIZE if quick else 1):
+        print(record.timing_line(timing), flush=True)
+        timings.append(timing._asdict())
+    content = record.describe_machine(chosen, get_backend("cpu").info.device)
+    content |= {"quick": quick, "start_seconds": starting, "timings": timings}
+    with replacing(out) as file:
+        file.write(json.dumps(content, indent=1).encode())
+    print("\nEvery result was checked. A first call compiles or loads; the rates leave that out.")
+    print(f"Wrote {out}")

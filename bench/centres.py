@@ -46,7 +46,7 @@ def london():
     pairs = (a[a >= 0].align(b, "inner") for a, b in itertools.combinations(labels, 2))
     agreement = np.mean([adjusted_rand_score(*pair) for pair in pairs])
     print(
-        f"  chose k = {chosen.n_clusters_} in {seconds:.1f} s; 30 subsamples agree to {agreement:.2f}"
+        f"  chose k = {chosen.n_clusters_} in {seconds:.1f} s; subsamples agree to {agreement:.2f}"
     )
 
 
@@ -56,9 +56,10 @@ def million():
         gc.KMedoids(7).fit(X[:9000]), gc.KMeans(7).fit(X[:9000])
         models = gc.KMedoids(7), gc.KMeans(7), sklearn.cluster.KMeans(7, n_init=10, random_state=0)
         medoids, means, peer = (timed(model.fit, X)[1] for model in models)
+        ratio = models[1].inertia_ / models[2].inertia_
         print(
             f"{make.__name__} {n_meters:,}: KMedoids {medoids:.1f} s, KMeans {means:.1f} s, "
-            f"scikit-learn {peer:.1f} s; KMeans' inertia over its {models[1].inertia_ / models[2].inertia_:.4f}"
+            f"scikit-learn {peer:.1f} s; inertias' ratio {ratio:.4f}"
         )
 
 

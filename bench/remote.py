@@ -33,7 +33,7 @@ def run(n_meters, client, waits):
 def main():
     from distributed import Client
 
-    from gpuclust.remote.driver import DaskExecutor
+    from gpuclust.executor.driver import DaskExecutor
 
     waits, untimed = [], DaskExecutor.map
 

@@ -4,7 +4,6 @@
 """
 
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -88,5 +87,4 @@ def real():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "more than .* GAK")
     real() if sys.argv[1:] == ["real"] else paper()

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import functools
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import event
 
 import gpuclust
 
@@ -38,6 +39,23 @@ def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., An
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         dispatcher.enable_caching()
     return dispatcher
+
+
+@contextlib.contextmanager
+def on_compiling(notify: Callable[[], object]) -> Iterator[None]:
+    """Call `notify` once, if a function has to be compiled because no cache has it."""
+    waiting = [notify]
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            with contextlib.suppress(IndexError):
+                waiting.pop()()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 def subroutine(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

@@ -16,7 +16,7 @@ struct Dtw {
   static constexpr bool BANDED = BANDED_;
   static constexpr int WORDS = 1;
 
-  __device__ Dtw(const Real *, Real) {}
+  __device__ Dtw(const Real *, Real, Real) {}
   static __device__ Cell origin() { return 0; }
   static __device__ Cell nowhere() { return from_bits(0x7f800000u); }
   static __device__ Cell get(const Real *at, size_t) { return *at; }
@@ -44,18 +44,18 @@ struct Gak {
   static constexpr int WIDTH = SINGLE ? 23 : 52, BIAS = SINGLE ? 127 : 1023;
   static constexpr int FLOOR = -(1 << 30), LARGEST = 1 << 21, NEGLIGIBLE = 60;
 
-  Real series[TERMS], scale;
+  Real series[TERMS], scale, beyond;
 
-  __device__ Gak(const Real *terms, Real scale) : scale(scale) {
+  __device__ Gak(const Real *terms, Real scale, Real beyond) : scale(scale), beyond(beyond) {
 #pragma unroll
     for (int k = 0; k < TERMS; ++k) series[k] = terms[k];
   }
   static __device__ Cell origin() { return {1, 0}; }
   static __device__ Cell nowhere() { return {1, FLOOR}; }
-  static __device__ Cell get(const Real *at, size_t pitch) { return {*at, int(at[pitch])}; }
+  static __device__ Cell get(const Real *at, size_t pitch) { return {*at, int(bits_of(at[pitch]))}; }
   static __device__ void put(Real *at, size_t pitch, Cell cell) {
     *at = cell.mantissa;
-    at[pitch] = cell.exponent;  // exact wherever the cell can matter
+    at[pitch] = from_bits(Bits(cell.exponent));
   }
 
   static __device__ Real scaled(Real value, int exponent) {
@@ -83,12 +83,14 @@ struct Gak {
   }
 
   // `rows` and `columns` hold each meter's kernel with itself: a mantissa and an exponent.
-  static __device__ Real finish(Cell cell, const Real *rows, size_t row, const Real *columns,
-                                size_t column) {
+  __device__ Real finish(Cell cell, const Real *rows, size_t row, const Real *columns,
+                         size_t column) const {
     const Real *x = rows + 2 * row, *y = columns + 2 * column;
     const Real square = cell.mantissa * cell.mantissa / (x[0] * y[0]);
-    const Real excess = smaller(larger(x[1] + y[1] - 2 * Real(cell.exponent), Real(-2)), Real(120));
-    return 1 - smaller(root(scaled(square, -int(excess))), Real(1));
+    const Real halvings = x[1] + y[1] - 2 * Real(cell.exponent);
+    const int drop = smaller(larger(halvings, Real(-2)), Real(120));
+    const Real distance = 1 - smaller(root(scaled(square, -drop)), Real(1));
+    return distance < 1 ? distance : 1 + beyond * smaller(halvings, -Real(FLOOR));
   }
 };
 
@@ -134,9 +136,9 @@ __global__ void __launch_bounds__(THREADS, 1)
 warped(const Real *row_values, const Real *row_shapes, const int *row_meters,
        const Real *column_values, const Real *column_shapes, const int *column_meters,
        const int *rectangles, const long long *origins, int width, int condensed, int n_tiles,
-       int row_steps, int column_steps, int band, const Real *terms, Real scale, Real *lines,
-       int slot_mask, Real *out) {
-  const Rule rule(terms, scale);
+       int row_steps, int column_steps, int band, const Real *terms, Real scale, Real beyond,
+       Real *lines, int slot_mask, Real *out) {
+  const Rule rule(terms, scale, beyond);
   const size_t pitch = size_t(gridDim.x) * gridDim.y * THREADS;
   Real *line = lines + (size_t(blockIdx.y) * gridDim.x + blockIdx.x) * THREADS + threadIdx.x;
   for (int index = blockIdx.y; index < n_tiles; index += gridDim.y) {
@@ -150,7 +152,7 @@ warped(const Real *row_values, const Real *row_shapes, const int *row_meters,
       const auto cell = align<STRIP>(rule, column_values + y * column_steps, column_steps,
                                      row_values + x * row_steps, row_steps, band, line, pitch,
                                      slot_mask);
-      out[tile.place(row, column)] = Rule::finish(cell, row_shapes, x, column_shapes, y);
+      out[tile.place(row, column)] = rule.finish(cell, row_shapes, x, column_shapes, y);
     }
   }
 }

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from . import naive
+
 ROOT = Path(__file__).parents[1]
 FLEETS = Path(os.environ.get("GPUCLUST_FLEETS", ROOT.parent / "shared" / "data" / "fleets"))
 LAYOUTS = FLEETS.parent / "layouts"
@@ -56,6 +58,13 @@ def merges_of(tree):
         first.append(low)
         merges.append((low, high, height))
     return merges
+
+
+def same_merges(tree, square):
+    """Compare with the greedy oracle. At 1, GAK's true order decides instead of the tie rule."""
+    found, known = merges_of(tree), naive.greedy_complete_linkage(square)
+    tied = sum(height == 1 for *_, height in known) * (square.max() == 1)
+    return found[: len(known) - tied] == known[: len(known) - tied] and found[-1][2] == known[-1][2]
 
 
 def run_python(code, *, cwd=ROOT, **environment):

@@ -39,7 +39,7 @@ def traces(client):
         return [name for name in names if "gpuclust" in str(name)]
 
     def on_worker(dask_worker):
-        stores = getattr(sys.modules.get("gpuclust.remote.worker"), "STORES", ())
+        stores = getattr(sys.modules.get("gpuclust.executor.worker"), "STORES", ())
         return [
             name
             for name in (*dask_worker.data, *dask_worker.plugins, *stores)
@@ -56,7 +56,7 @@ def jobs_done(client):
 @pytest.fixture
 def client(cluster, monkeypatch):
     """Even small jobs go to the workers, and nothing may be left there."""
-    monkeypatch.setattr("gpuclust.remote.driver.LOCAL_STEPS", 1 << 22)
+    monkeypatch.setattr("gpuclust.executor.driver.LOCAL_STEPS", 1 << 22)
     with distributed.Client(cluster, set_as_default=False) as connected:
         connected.wait_for_workers(2)
         yield connected
@@ -82,7 +82,7 @@ def test_the_same_tree_with_the_readings_sent_once(client, monkeypatch):
         return register(plugin, *name)
 
     monkeypatch.setattr(client, "register_plugin", counting)
-    monkeypatch.setattr("gpuclust.remote.driver.PART_BYTES", 200_000)
+    monkeypatch.setattr("gpuclust.executor.driver.PART_BYTES", 200_000)
     assert gc.linkage(FLEET, client=client).tobytes() == gc.linkage(FLEET).tobytes()
     assert sum(sent) == 8 * np.unique(FLEET, axis=0).size and len(sent) > 3
     assert all(count > before[worker] for worker, count in jobs_done(client).items())
@@ -121,7 +121,7 @@ def test_cpu_and_cuda_workers_mix(client):
     def choose(name):
         import gpuclust.backend as selection
         from gpuclust.backend.cuda import CudaBackend
-        from gpuclust.remote import worker
+        from gpuclust.executor import worker
         from tests.emulator import Emulator
 
         used = (
@@ -145,7 +145,7 @@ def test_cpu_and_cuda_workers_mix(client):
 
 
 def test_a_worker_is_killed_in_a_round_and_another_joins(client, cluster, monkeypatch):
-    from gpuclust.remote.driver import DaskExecutor
+    from gpuclust.executor.driver import DaskExecutor
 
     wait, waves, before = DaskExecutor._wait, [], set(client.nthreads())
 
@@ -207,7 +207,7 @@ def test_a_worker_of_another_version(client):
 
 
 def test_no_workers_and_no_scheduler(run, monkeypatch):
-    monkeypatch.setattr("gpuclust.remote.driver.FIRST_WORKER_SECONDS", 0.2)
+    monkeypatch.setattr("gpuclust.executor.driver.FIRST_WORKER_SECONDS", 0.2)
     monkeypatch.setattr("gpuclust.cli.options.CONNECT_SECONDS", 0.5)
     with distributed.LocalCluster(n_workers=0, **LOOPBACK) as empty:
         status, _, error = run(f"cluster example --out a --scheduler {empty.scheduler_address}")

@@ -17,6 +17,7 @@ The other two fill a table with a cell for each step of x and of y, from the thr
 * ``GAK``  cell = (above + left + diagonal) * (g / (2 - g)), for g = 2**-(amount_weight * gap)**2.
   The fraction of that power is the polynomial `weights`, highest term first, and each cell has an
   integer exponent of its own. So no length or bandwidth overflows, and no library's exp is needed.
+  Where the distance rounds to 1, `shape_weight` times the halvings of the kernel's square is added.
 """
 
 from __future__ import annotations

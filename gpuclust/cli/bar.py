@@ -37,7 +37,7 @@ def progress_bar(title: str, noun: str = "clusters") -> Iterator[Callable[[Progr
     with bars.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task = bar.add_task("preparing (a first run also compiles)", total=1)
+        task = bar.add_task("preparing", total=1)
 
         def show(progress: Progress) -> None:
             nonlocal last_line

@@ -38,6 +38,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "stamps": (str, "WHICH", "Whether stamps mark an interval's start or end."),
     "timezone": (str, "NAME", "Such as Europe/Paris."),
 }
+COMPILING = "Compiling kernels for this machine and job; later runs will start sooner."
 CARRIED = "resample", "coverage", "quantity"  # from a model's export to that of new meters
 Command = Callable[..., None]
 
@@ -122,8 +123,11 @@ def reads_export(example: str = "london") -> Callable[[Command], Command]:
 def _with_export(command: Command, example: str) -> Command:
     @functools.wraps(command)
     def run(export: Path, **given: Any) -> None:
+        from ..compiling import on_compiling
+
         options = {name: value for name in _OPTIONS if (value := given.pop(name)) not in (None, [])}
-        command(export=Export(export, options, example), **given)
+        with on_compiling(lambda: print(COMPILING, flush=True)):
+            command(export=Export(export, options, example), **given)
 
     file = Annotated[
         Path, Argument(metavar="FILE", help=f"{_FILE} 'example' is {_EXAMPLES[example]}.")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import time
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -18,6 +17,7 @@ from ..fleet.readings import as_readings
 from ..memory import Memory
 from ..sampling import evenly
 from .admission import MIN_COVERAGE, Admitted, admit
+from .complete.budget import DENSE_METERS, DENSE_STEPS
 from .fitting import fit, method_settings
 from .grouping import Grouping
 from .profiles import variance_explained
@@ -63,10 +63,13 @@ def _sample(fleet: Admitted, size: int) -> Admitted:
     return Admitted(fleet.ids[rows], fleet.statuses[rows], fleet.matrix[leaves], fleet.rules)
 
 
+def _work(settings: Settings, fleet: Admitted) -> int:
+    return settings.measure.on(n_steps := fleet.matrix.shape[1]).work(n_steps)
+
+
 def compared_meters(fleet: Admitted, plans: Iterable[Settings], max_meters: int | None) -> Admitted:
     """Return the meters that all methods get: as many as the dearest can take in a short time."""
-    n_steps = fleet.matrix.shape[1]
-    work = max(settings.measure.on(n_steps).work(n_steps) for settings in plans)
+    work = max(_work(settings, fleet) for settings in plans)
     if max_meters is None:
         max_meters = max(int((2 * COMPARED_STEPS / work) ** 0.5), LEAST_METERS)
     elif max_meters < 1:
@@ -81,8 +84,9 @@ def each_fit(
     check_n_clusters(n_clusters, len(fleet.matrix))
     for name, settings in plans.items():
         own_peel = peel if name.startswith("hierarchical") else None
-        with warnings.catch_warnings(action="ignore"):  # this loads and compiles, off the clock
-            fit(_sample(fleet, 70), settings.afterwards(), 1, own_peel).leaf_labels  # noqa: B018
+        # Off the clock, load and compile. Only cheap metrics take the rounds of a large tree.
+        is_cheap = _work(settings, fleet) < DENSE_STEPS
+        fit(_sample(fleet, 70 + DENSE_METERS * is_cheap), settings.afterwards(), 1, own_peel)
         started = time.perf_counter()
         model = fit(fleet, settings, n_clusters, own_peel)
         sizes = sorted(map(len, model.clusters.values()), reverse=True)

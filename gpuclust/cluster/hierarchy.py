@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,13 +53,7 @@ class Hierarchy(Grouping):
     @functools.cached_property
     def leaf_labels(self) -> Array:
         (leaves, tree), labels = self.regular, np.zeros(len(self.usage), np.int64)
-        k, cut = self.choice[0], cut_tree(tree, self.choice[0])
-        if self.distance.measure.metric == "gak" and k < len(leaves) and tree[-k, 2] >= 1:
-            warnings.warn(
-                f"more than {k} groups are at GAK's largest distance, 1, so the tie rule and not "
-                "the readings has joined some of them. Raise sigma=, or the number of clusters.",
-                stacklevel=2,
-            )
+        cut = cut_tree(tree, self.choice[0])
         labels[leaves] = rank_by_usage(cut, self.usage[leaves])[cut] + (self.peel > 0)
         return labels
 

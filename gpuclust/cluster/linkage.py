@@ -103,8 +103,11 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
         dtype = working_dtype([fleet], metric, wanted, FLOAT64)
         _check_budget(method, shape, metric, dtype, budget, backend)
         rows = canonical.distinct if method == "complete" else canonical.rows
+        metric = metric if method == "average" else metric.for_ordering()
         space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, rows))
-        return Tree(_link(space, canonical, budget, settings, reporter), distance, canonical)
+        tree = _link(space, canonical, budget, settings, reporter)
+    np.minimum(tree[:, 2], metric.ceiling, out=tree[:, 2])
+    return Tree(tree, distance, canonical)
 
 
 def linkage(

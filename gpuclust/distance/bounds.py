@@ -129,7 +129,7 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
     if formula.kind == Kind.DTW:  # leaving the steps where they are is one of its alignments
         formula = Formula(Kind.EUCLIDEAN, formula.weights)
     if formula.kind == Kind.GAK:
-        return np.ones((n_groups, n_groups), space.dtype)
+        return np.full((n_groups, n_groups), np.finfo(space.dtype).max)
     groups = np.arange(n_groups, dtype=np.int32)
     means = np.empty((2, n_groups, space.n_steps), space.dtype)
     for rows, out in zip(space.host, means):

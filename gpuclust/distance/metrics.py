@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,9 +57,24 @@ class Metric:
         if self.kind == Kind.GAK:  # Taylor's series of 2 ** x, to the last bit for |x| <= 1/2
             ratios = LOG_2 / np.arange(1, GAK_TERMS[dtype.itemsize])
             series = np.cumprod([1, *ratios])[::-1].astype(dtype)
-            return Formula(self.kind, series, math.sqrt(0.5 / LOG_2) / self.sigma)
+            return Formula(
+                self.kind, series, math.sqrt(0.5 / LOG_2) / self.sigma, self.shape_weight
+            )
         weights = self.weights.astype(dtype)
         return Formula(self.kind, weights, self.gain, self.shape_weight, self.band)
+
+    @property
+    def ceiling(self) -> float:
+        """The largest distance."""
+        return 1.0 if self.kind == Kind.GAK else math.inf
+
+    def for_ordering(self) -> Metric:
+        """Return the metric for a job that only asks which pair is nearer.
+
+        GAK rounds to 1 for all far pairs, which would leave the tie rule to cluster them. This one
+        rises on past `ceiling`, in the order of the true distances.
+        """
+        return replace(self, shape_weight=1.0) if self.kind == Kind.GAK else self
 
     def work(self, n_steps: int) -> int:
         """See `Formula.work`."""

@@ -117,22 +117,16 @@ def _lower(block: Array, top: int, distances: Array, found: Array) -> None:
             distances[column] = block[row, column] if is_nearer else distances[column]
 
 
-def nearest_of(space: Space, known: Series, new: Series, formula: Formula | None = None) -> _Best:
+def nearest_of(space: Space, known: Series, new: Series) -> _Best:
     """Compare each new meter with every known one. Returns the least distance, and its place."""
-    formula, n_known, n_new = formula or space.formula, len(known.meters), len(new.meters)
+    formula = space.metric.for_ordering().formula(space.dtype)
+    n_known, n_new = len(known.meters), len(new.meters)
     executor = space.executor.for_work(n_known * n_new * space.work)
     pairs = executor.job_size(n_known * n_new, space.work)
     jobs = spans(0, n_new, min(16 * (pairs // (16 * n_known) + 1), CAPACITY // 8))
     parts = executor.map(_closest, jobs, formula, known, new)
     distances, found = map(np.concatenate, zip(*parts))
-    # GAK cannot tell what is nearest among the very far, so the plain differences decide.
-    if formula.kind == Kind.GAK and len(far := np.flatnonzero(distances >= 1)):
-        remote = space.listing(space.backend.download(new.meters)[far])
-        known, remote = (series._replace(shapes=series.values) for series in (known, remote))
-        found[far] = nearest_of(space, known, remote, Formula(Kind.EUCLIDEAN, formula.weights[:0]))[
-            1
-        ]
-    return distances, found
+    return np.minimum(distances, space.metric.ceiling, out=distances), found
 
 
 def _bands(points: Sketch, n_known: int, bounds: Array) -> list[Array]:

@@ -13,7 +13,7 @@ from gpuclust.cluster.complete import budget, chain, compare, edges, finish, set
 from gpuclust.distance import bounds, screen, tiling
 
 from .. import naive
-from ..support import merges_of, readings, real_fleet, run_python
+from ..support import merges_of, readings, real_fleet, run_python, same_merges
 
 
 def forced(X, capacity, dense_clusters, **parameters):
@@ -89,7 +89,8 @@ def test_warping_equals_the_greedy_oracle(sort, parameters):
     X = in_order(SORTS[sort](np.random.default_rng(0), 120).astype(np.float32))
     for capacity, dense_clusters in ((64, 1), (5000, 20)):
         tree = forced(X, capacity, dense_clusters, **parameters)
-        assert merges_of(tree) == oracle(X, **parameters)
+        assert same_merges(tree, gc.cdist(X, X, **parameters))
+        assert np.array_equal(tree, gc.linkage(X, **parameters))
 
 
 @pytest.mark.parametrize(("sort", "alpha"), [("smooth", 0.2), ("plateau", 1)])

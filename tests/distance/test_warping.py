@@ -9,7 +9,7 @@ import gpuclust as gc
 from gpuclust.backend.cuda import warp
 
 from .. import naive
-from ..support import assert_close, awkward_readings, merges_of, readings, real_fleet
+from ..support import assert_close, awkward_readings, readings, real_fleet, same_merges
 
 # (steps of A, steps of B, parameters). Strips are left partial, and lines wrap around their ring.
 CASES = [
@@ -85,8 +85,8 @@ def test_complete_linkage_without_the_matrix(backend, parameters, monkeypatch):
     monkeypatch.setattr("gpuclust.cluster.complete.budget.DENSE_METERS", 0)
     X = np.unique(readings(700 if backend.info.name == "cpu" else 90, 12).round(), axis=0)
     tree = gc.linkage(X, backend=backend, **parameters)
-    square = squareform(gc.pdist(X, backend="cpu", **parameters))
-    assert merges_of(tree) == naive.greedy_complete_linkage(square)
+    assert np.array_equal(tree, gc.linkage(X, backend="cpu", **parameters))
+    assert same_merges(tree, squareform(gc.pdist(X, backend="cpu", **parameters)))
 
 
 @pytest.mark.parametrize("metric", ["dtw", "gak"])
@@ -99,11 +99,14 @@ def test_other_linkages_and_saved_models(metric, tmp_path):
     assert np.array_equal(gc.load(tmp_path / "model.npz").predict(X[::3]), model.labels_[::3])
 
 
-def test_meters_out_of_gaks_reach():
-    X = np.repeat([[1.0], [1000], [2000]], 5, axis=0) + readings(15, 12) / 1000
-    assert gc.KMedoids(3, metric="gak", sigma=1).fit(X).predict(X[[-1]] + 5000).tolist() == [2]
-    with pytest.warns(UserWarning, match="GAK's largest distance"):
-        gc.HierarchicalClustering(2, metric="gak", sigma=1).fit(X)
+def test_pairs_at_gaks_largest_distance_keep_their_true_order(backend):
+    X = np.repeat([[1.0], [1000], [1100]], 5, axis=0) + readings(15, 12) / 1000
+    assert (gc.cdist(X[:5], X[5:], "gak", sigma=1) == 1).all()
+    given = {"metric": "gak", "sigma": 1, "backend": backend}
+    assert gc.KMedoids(3, **given).fit(X).predict(X[[-1]] + 500).tolist() == [2]
+    tree = gc.HierarchicalClustering(2, **given).fit(X)
+    assert tree.labels_.tolist() == [0] * 5 + [1] * 10 and tree.linkage_[-1, 2] == 1
+    assert tree.assign(X[[-1]] + 500)[["cluster", "distance"]].to_numpy().tolist() == [[1, 1]]
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,7 @@ class Warping(NamedTuple):
     walls: Array  # for each j - i, from -(band + 2 * MARGIN): 0 inside the band, else infinite
     band: int
     scale: Any
+    beyond: Any
     series: Array
 
 
@@ -76,8 +77,8 @@ def plan_warping(formula: Formula, n_steps: int) -> Warping:
     walls = np.full(2 * band + 4 * MARGIN + 1, np.inf, dtype)
     walls[2 * MARGIN : -2 * MARGIN] = 0
     xs, ys, line, exponents = (aligned_zeros(size, dtype) for _ in range(4))
-    scale = dtype.type(formula.amount_weight)
-    return Warping(xs, ys, line, exponents, walls, band, scale, formula.weights)
+    scale, beyond = dtype.type(formula.amount_weight), dtype.type(formula.shape_weight)
+    return Warping(xs, ys, line, exponents, walls, band, scale, beyond, formula.weights)
 
 
 @inlined
@@ -185,11 +186,13 @@ def gak(row: Any, n: int, pairs: Any, selves: Any, k: int, room: Any) -> Any:
     square = mantissas * mantissas / (spread(own) * load(others))
     both = spread(advance(own, 1)) + load(advance(others, lanes_of(own)))
     nought, one = zeros(own), splat(like(1.0, own[0]))
+    halvings = both - (exponents + exponents)
     # Past these, the ratio is at least 1, or too small to change 1.
     low, high = splat(like(-2.0, own[0])), splat(like(120.0, own[0]))
-    excess = both - (exponents + exponents)
-    excess = smaller(if_less(excess, low, low, excess), high)
-    return one - smaller(sqrt(scaled(square, minus(nought, rounded(excess)[1]))), one)
+    drop = rounded(smaller(if_less(halvings, low, low, halvings), high))[1]
+    distances = one - smaller(sqrt(scaled(square, minus(nought, drop))), one)
+    beyond = splat(room.beyond) * smaller(halvings, splat(like(-float(GAK_FLOOR), own[0])))
+    return if_less(distances, one, distances, one + beyond)
 
 
 @functools.cache

@@ -41,6 +41,11 @@ def fill_warped(
     lines = xp.empty(grid[0] * grid[1] * block_words, dtype)
     terms = xp.asarray(formula.weights if len(formula.weights) else np.zeros(1, dtype))
     sizes = map(np.int32, (len(tiles.origins), m, n, band))
-    rule = terms, dtype.type(formula.amount_weight), lines, np.int32(ring - 1)
+    rule = (
+        terms,
+        *map(dtype.type, (formula.amount_weight, formula.shape_weight)),
+        lines,
+        np.int32(ring - 1),
+    )
     arguments = *rows, *columns, *tiles.arguments(xp), *sizes, *rule, out
     kernel(xp, "warp", name)(grid, (THREADS,), arguments)

@@ -1,4 +1,7 @@
-"""The executor that hands jobs to the user's `distributed.Client`."""
+"""The executor that hands jobs to the user's `distributed.Client`.
+
+Dask does the scheduling, the transport and the retries.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +19,8 @@ import distributed
 from ..backend import Choice, get_backend
 from ..backend.protocol import Array, Series
 from ..compiling import build_name
-from ..executor import Executor, Result
 from ..threads import spans
+from .local import Executor, Result
 from .worker import KEPT_ARGUMENTS, Janitor, Parcel, Readings, other_build, run_job
 
 FIRST_WORKER_SECONDS, DESERTED_SECONDS = 5, 60

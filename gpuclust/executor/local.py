@@ -1,17 +1,15 @@
-"""Running independent jobs on a back end, without knowing what they are for."""
+"""The executor for this process."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from .backend import Choice, get_backend
-from .backend.protocol import Backend, Series
-from .threads import each_result
+from ..backend.protocol import Backend, Series
+from ..threads import each_result
 
 Result = TypeVar("Result")
-Client = Any  # a distributed.Client, or None
 
 
 class Executor:
@@ -52,17 +50,3 @@ class Executor:
                 results.append(result)
                 self.after_job()
         return results
-
-
-@contextlib.contextmanager
-def open_executor(
-    backend: Choice, client: Client = None, after_job: Callable[[], object] = lambda: None
-) -> Iterator[Executor]:
-    """Yield an executor for this process, or for a Dask cluster, which it leaves as it was."""
-    if client is None:
-        yield Executor(get_backend(backend), after_job)
-        return
-    from .remote.driver import DaskExecutor
-
-    with contextlib.closing(DaskExecutor(client, backend, after_job)) as executor:
-        yield executor

@@ -20,11 +20,18 @@ class _UnsuitableError(ValueError):
     """The file is sound, but not for this version or this use."""
 
 
+def _plain(value: Any) -> Any:
+    """Make JSON of a NumPy number or array, and text of any other label."""
+    return value.tolist() if isinstance(value, np.ndarray | np.number) else str(value)
+
+
 def write_model_file(
     file: BinaryIO, estimator: str, header: dict[str, Any], arrays: dict[str, Any]
 ) -> None:
     """Write the arrays, with the header as UTF-8 bytes among them."""
-    text = json.dumps({"format": FORMAT, "version": VERSION, "estimator": estimator, **header})
+    text = json.dumps(
+        {"format": FORMAT, "version": VERSION, "estimator": estimator, **header}, default=_plain
+    )
     np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 

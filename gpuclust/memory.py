@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 import re
@@ -37,31 +38,49 @@ def format_bytes(size: float) -> str:
     return f"{size / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
 
 
-def _cgroup_rooms() -> Iterator[int]:
-    """Yield what is left under the memory limit of this process's cgroup and of each parent."""
-    for line in _MEMBERSHIP.read_text().splitlines() if _MEMBERSHIP.exists() else ():
+@functools.cache
+def _limited_cgroups(cgroups: Path, membership: Path) -> list[tuple[Path, Path, Path, str]]:
+    """Find those of this process's cgroup and its parents that limit memory, which is slow.
+
+    Returns each one's files of limit, usage and statistics, and the statistic for cached files.
+    """
+    found = []
+    for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers == "":
-            root, names = _CGROUPS, ("max", "current", "inactive_file")
+            root, names = cgroups, ("max", "current", "inactive_file")
         elif "memory" in controllers.split(","):
-            root = _CGROUPS / "memory"
+            root = cgroups / "memory"
             names = "limit_in_bytes", "usage_in_bytes", "total_inactive_file"
         else:
             continue
         own = Path(group.lstrip("/"))
         for folder in (own, *own.parents):
             limit, used, stat = (root / folder / f"memory.{name}" for name in (*names[:2], "stat"))
-            if limit.exists() and limit.read_text().strip().isdigit():
-                # The usage counts cached files, which the kernel gives back on demand.
-                cached = re.search(rf"^{names[2]} (\d+)", stat.read_text(), re.M)
-                yield (
-                    int(limit.read_text()) - int(used.read_text()) + int(cached[1] if cached else 0)
-                )
+            if limit.exists() and re.fullmatch(r"\d{1,17}\s*", limit.read_text()):  # or unlimited
+                found.append((limit, used, stat, names[2]))
+    return found
+
+
+def _cgroup_rooms() -> Iterator[int]:
+    for limit, used, stat, name in _limited_cgroups(_CGROUPS, _MEMBERSHIP):
+        # The usage counts cached files, which the kernel gives back on demand.
+        cached = re.search(rf"^{name} (\d+)", stat.read_text(), re.M)
+        if (most := limit.read_text().strip()).isdigit():
+            yield int(most) - int(used.read_text()) + int(cached[1] if cached else 0)
+
+
+def _address_room() -> Iterator[int]:
+    """Yield what ``ulimit -v`` leaves, as batch systems set it."""
+    if hasattr(psutil, "RLIMIT_AS"):
+        limit = (process := psutil.Process()).rlimit(psutil.RLIMIT_AS)[0]
+        if limit != psutil.RLIM_INFINITY:
+            yield limit - process.memory_info().vms
 
 
 def free_host_bytes() -> int:
     """Return the memory that this process can still take, within a container's limit too."""
-    return min([psutil.virtual_memory().available, *_cgroup_rooms()])
+    return min([psutil.virtual_memory().available, *_cgroup_rooms(), *_address_room()])
 
 
 def host_budget(memory: Memory) -> int:

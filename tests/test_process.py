@@ -11,6 +11,7 @@ from .support import ROOT, run_python
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.pitfall(20)
 def test_fits_in_forked_children_and_in_threads(cpu_only):
     code = """
 import multiprocessing, concurrent.futures, gpuclust as gc
@@ -26,6 +27,7 @@ with concurrent.futures.ThreadPoolExecutor(2) as pool:
     assert run_python(code).split() == ["True", "True"]
 
 
+@pytest.mark.pitfall(19)
 def test_works_with_nowhere_to_cache(tmp_path, cpu_only):
     package = shutil.copytree(
         ROOT / "gpuclust", tmp_path / "gpuclust", ignore=lambda *_: ["__pycache__"]

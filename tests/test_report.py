@@ -49,6 +49,7 @@ def test_the_report_in_a_browser(tmp_path):
     ],
 )
 @pytest.mark.filterwarnings("error")
+@pytest.mark.pitfall(12)
 def test_awkward_fleets_get_a_report(tmp_path, fleet, k):
     gc.write_report(gc.HierarchicalClustering(k, peel=True).fit(fleet), tmp_path / "a.html")
     page = (tmp_path / "a.html").read_text()

@@ -13,6 +13,7 @@ from ..backend.protocol import Array
 from ..fleet.axis import Axis, read_axis
 from ..fleet.gaps import GapModel, fill_gaps, learn_gaps
 from ..fleet.readings import Readings, refuse_cells, refuse_repeated_ids
+from ..memory import free_host_bytes, require
 
 MIN_COVERAGE = 0.8
 # Model files hold a status as its place in this table.
@@ -92,6 +93,8 @@ def _statuses(matrix: Array, n_steps: int, min_coverage: float) -> Array:
 
 def _check(fleet: Readings) -> Array:
     """Return the ids."""
+    job = f"A copy of {len(fleet.matrix):,} meters' readings, to fill their gaps in,"
+    require(fleet.matrix.nbytes, free_host_bytes(), job, "Take fewer steps, with resample=.")
     if fleet.ids is not None:
         refuse_repeated_ids(fleet.ids)
     refuse_cells(fleet, np.isinf(fleet.matrix), "Correct it, or leave the cell empty (NaN).")
@@ -135,7 +138,8 @@ def admit_new(fleet: Readings, rules: Rules) -> Admitted:
     """Treat new meters as those of the fit were, once their columns are aligned."""
     ids, (axis, order) = _check(fleet), read_axis(fleet.steps, fleet.matrix.shape[1])
     columns = rules.axis.columns_in(axis, rules.used)
-    matrix = fleet.matrix.take(order[columns], axis=1)
-    matrix[:, np.setdiff1d(np.arange(len(columns)), rules.used)] = np.nan
+    matrix = _columns(fleet.matrix, order[columns])
+    if len(rules.used) < len(columns):
+        matrix = np.where(np.isin(np.arange(len(columns)), rules.used), matrix, np.nan)
     statuses = _statuses(matrix, len(rules.used), rules.min_coverage)
     return Admitted(ids, statuses, _filled(matrix[statuses < ZERO], statuses, rules), rules)

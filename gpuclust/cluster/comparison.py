@@ -17,7 +17,7 @@ from ..fleet.readings import as_readings
 from ..memory import Memory
 from ..sampling import evenly
 from .admission import MIN_COVERAGE, Admitted, admit
-from .complete.budget import DENSE_METERS, DENSE_STEPS
+from .complete.budget import DENSE_METERS, is_dense
 from .fitting import fit, method_settings
 from .grouping import Grouping
 from .profiles import variance_explained
@@ -33,8 +33,8 @@ DEFAULT_METHODS = (
     "kmeans",
     "kmedoids:rdpc",
 )
-COMPARED_STEPS = 3e11  # pairs times steps for the dearest method: some seconds on two cores
-LEAST_METERS = 500
+COMPARED_STEPS = 1e11  # pairs times steps for the dearest method: some seconds on two cores
+COMPARED_METERS = 500, 20_000
 
 
 def plan_methods(names: Iterable[str] | str, **given: Any) -> dict[str, Settings]:
@@ -63,15 +63,12 @@ def _sample(fleet: Admitted, size: int) -> Admitted:
     return Admitted(fleet.ids[rows], fleet.statuses[rows], fleet.matrix[leaves], fleet.rules)
 
 
-def _work(settings: Settings, fleet: Admitted) -> int:
-    return settings.measure.on(n_steps := fleet.matrix.shape[1]).work(n_steps)
-
-
 def compared_meters(fleet: Admitted, plans: Iterable[Settings], max_meters: int | None) -> Admitted:
     """Return the meters that all methods get: as many as the dearest can take in a short time."""
-    work = max(_work(settings, fleet) for settings in plans)
+    n_steps = fleet.matrix.shape[1]
+    work = max(settings.measure.on(n_steps).work(n_steps) for settings in plans)
     if max_meters is None:
-        max_meters = max(int((2 * COMPARED_STEPS / work) ** 0.5), LEAST_METERS)
+        max_meters = int(np.clip((2 * COMPARED_STEPS / work) ** 0.5, *COMPARED_METERS))
     elif max_meters < 1:
         raise ValueError(f"max_meters must be at least 1, not {max_meters!r}")
     return fleet if len(fleet.matrix) <= max_meters else _sample(fleet, max_meters)
@@ -84,9 +81,10 @@ def each_fit(
     check_n_clusters(n_clusters, len(fleet.matrix))
     for name, settings in plans.items():
         own_peel = peel if name.startswith("hierarchical") else None
-        # Off the clock, load and compile. Only cheap metrics take the rounds of a large tree.
-        is_cheap = _work(settings, fleet) < DENSE_STEPS
-        fit(_sample(fleet, 70 + DENSE_METERS * is_cheap), settings.afterwards(), 1, own_peel)
+        # Off the clock, load and compile, with enough meters for the rounds of a large tree.
+        n_steps = fleet.matrix.shape[1]
+        has_rounds = not is_dense(len(fleet.matrix), n_steps, settings.measure.on(n_steps))
+        fit(_sample(fleet, 70 + DENSE_METERS * has_rounds), settings.afterwards(), 1, own_peel)
         started = time.perf_counter()
         model = fit(fleet, settings, n_clusters, own_peel)
         sizes = sorted(map(len, model.clusters.values()), reverse=True)

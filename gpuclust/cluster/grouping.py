@@ -129,10 +129,13 @@ class Grouping(abc.ABC):
         median = float(np.median(self.usage))
         return table.join(describe(self.means, table["change"], median, self.fleet))
 
+    def _least_dtype(self) -> np.dtype[Any]:
+        return requested_dtype(self.settings.dtype)
+
     def _space(self, fleets: list[Readings], executor: Executor | None = None) -> Space:
         matrix = np.concatenate([fleet.matrix for fleet in fleets])
         metric = self.distance.measure.on(matrix.shape[1])
-        dtype = working_dtype(fleets, metric, requested_dtype(self.settings.dtype), FLOAT64)
+        dtype = working_dtype(fleets, metric, self._least_dtype(), FLOAT64)
         executor = executor or Executor(get_backend(self.settings.backend))
         return Space(executor, metric, prepare(matrix, metric, dtype))
 
@@ -148,7 +151,7 @@ class Grouping(abc.ABC):
         if len(new.matrix):
             n_meters, n_steps = len(clusters) + len(new.matrix), new.matrix.shape[1]
             metric = self.distance.measure.on(n_steps)
-            needed = prepared_bytes((n_meters, n_steps), metric, requested_dtype(settings.dtype))
+            needed = prepared_bytes((n_meters, n_steps), metric, self._least_dtype())
             needed += n_meters * (16 * n_steps + 4 * NEAREST_WORDS)
             job = f"Assigning {len(new.matrix):,} meters to a model of {len(clusters):,}"
             remedy = "Assign fewer at a time, or raise memory=."

@@ -55,10 +55,13 @@ def _check_budget(
     require_device_room(shape, readings_bytes, backend)
 
 
-def _stored_linkage(space: Space, method: Any, rows: Array) -> Array:
+def _stored_linkage(space: Space, method: Any, rows: Array, reporter: Reporter) -> Array:
     from scipy.cluster import hierarchy
 
-    distances = space.condensed(space.listing(space.host.meters), dtype=FLOAT64)
+    everyone = space.listing(space.host.meters)
+    distances = space.condensed(
+        everyone, None, FLOAT64, lambda share: reporter(share / 2, len(rows))
+    )
     tree = hierarchy.linkage(distances, method)
     nodes = np.concatenate([rows, len(rows) + np.arange(len(tree))])
     tree[:, :2] = np.sort(nodes[tree[:, :2].astype(np.intp)])
@@ -78,7 +81,7 @@ def _link(
 ) -> Array:
     if settings.method != "complete":
         reporter(0, space.n_meters, milestone=True)
-        tree = _stored_linkage(space, settings.method, canonical.rows)
+        tree = _stored_linkage(space, settings.method, canonical.rows, reporter)
         reporter(1, 1, milestone=True)
         return tree
     plan = plan_memory(space.n_meters, space.n_steps, space.metric, space.dtype, budget)

@@ -29,35 +29,24 @@ ESTIMATORS = dict.fromkeys(METHODS, "HierarchicalClustering")
 ESTIMATORS |= {"kmedoids": "KMedoids", "kmeans": "KMeans"}
 
 
-def _plain(value: Any) -> Any:
-    """Make JSON of a NumPy number or array, and text of any other label."""
-    if isinstance(value, np.ndarray | np.number):
-        return value.tolist()
-    return value if isinstance(value, str | numbers.Real | list | tuple | None) else str(value)
-
-
-def _plain_ids(ids: Array) -> list[Any]:
-    return ids.tolist() if ids.dtype.kind in "iu" else [*map(_plain, ids.astype(object))]
-
-
 def write_model(model: Grouping, file: BinaryIO) -> None:
     """Write what `predict` needs, and for a tree all else, but nothing about this machine."""
     fleet, rules, settings = model.fleet, model.fleet.rules, model.settings
-    given = {"method": settings.method, "metric": settings.measure.metric}
-    given |= {name: np.asarray(own).tolist() for name, own in settings.measure.parameters.items()}
+    given: dict[str, Any] = {"method": settings.method, "metric": settings.measure.metric}
+    given |= {name: np.asarray(own) for name, own in settings.measure.parameters.items()}
     header = {
-        "n_clusters": _plain(model.wanted),
+        "n_clusters": model.wanted,
         "choice": model.choice,
         "peel": model.peel,
         "min_coverage": rules.min_coverage,
         "settings": given | {"dtype": settings.dtype and requested_dtype(settings.dtype).name},
         "alpha": model.distance.number("alpha"),
-        "sigma": _plain(model.distance.number("sigma")),
+        "sigma": model.distance.number("sigma"),
         "correlation_share": model.distance.correlation_share,
         "steps": {"is_named": rules.axis.is_named, "seconds": int(rules.axis.seconds)},
         "cycles": rules.gaps.cycles,
         "source": model.source,
-        "names": {"ids": _plain_ids(fleet.ids), "steps": rules.axis.names},
+        "names": {"ids": fleet.ids.astype(object).tolist(), "steps": rules.axis.names},
     }
     arrays = {"statuses": fleet.statuses, "used": rules.used, "pattern": rules.gaps.pattern}
     if rules.axis.wall is not None:
@@ -71,6 +60,7 @@ def write_model(model: Grouping, file: BinaryIO) -> None:
             "random_state": int(seed) if isinstance(seed, numbers.Integral) else None,
         }
         header |= {"cost": centres.cost, "usual_distance": centres.usual_distance}
+        header["arithmetic"] = centres.dtype.name
         arrays |= {"readings": centres.readings, "clusters": centres.clusters}
         arrays["labels"] = centres.labels.astype(np.min_scalar_type(len(centres.clusters)))
         if centres.rows is not None:
@@ -152,7 +142,11 @@ def model_from(header: Any, arrays: Mapping[str, Any]) -> Grouping:
         and (rows is None or fleet.ids[rows].shape == (k,))
     )
     partition = Partition(fleet=dataclasses.replace(fleet, matrix=fleet.matrix[:0]), **common)
-    figures = float(header["cost"]), float(header["usual_distance"])
+    figures = (
+        float(header["cost"]),
+        float(header["usual_distance"]),
+        requested_dtype(header["arithmetic"]),
+    )
     partition.centres = Centres(fleet.matrix, clusters, rows, labels, *figures, reason)
     return partition
 

@@ -59,12 +59,12 @@ def _block_means(weights: Array, n_steps: int) -> Array:
     return r * least_weight(weights) * inside / inside.sum(axis=0)
 
 
-def _main_axes(rows: Array) -> Array:
+def main_axes(rows: Array, count: int) -> Array:
     """Return orthonormal directions of large spread. Projecting on any such shortens distances."""
     sample = rows[:: len(rows) // 512 + 1].astype(np.float64)
     sample -= sample.mean(axis=0)
     sample /= np.abs(sample).max() or 1
-    axes = np.random.default_rng(0).standard_normal((rows.shape[1], MAX_AXES))
+    axes = np.random.default_rng(0).standard_normal((rows.shape[1], count))
     for _ in range(4):
         axes = np.linalg.qr(sample.T @ (sample @ axes))[0]
     return axes
@@ -81,9 +81,9 @@ def sketch(space: Space) -> Sketch:
     if metric.kind in _HAS_AMOUNT:
         means = _block_means(metric.weights, space.n_steps)
     if metric.kind == Kind.EUCLIDEAN:
-        axes = _main_axes(shapes)
+        axes = main_axes(shapes, MAX_AXES)
     elif metric.kind in _HAS_SHAPE:
-        axes = _main_axes(shapes) * math.sqrt(metric.shape_weight)
+        axes = main_axes(shapes, MAX_AXES) * math.sqrt(metric.shape_weight)
     n_means = means.shape[1]
     points = np.empty((space.n_meters, n_means + axes.shape[1]), space.dtype)
     noise = np.empty(points.shape[1])

@@ -64,6 +64,11 @@ class Metric:
         return Formula(self.kind, weights, self.gain, self.shape_weight, self.band)
 
     @property
+    def has_bounds(self) -> bool:
+        """Whether anything cheaper than a distance can rule a pair out."""
+        return self.kind != Kind.GAK
+
+    @property
     def ceiling(self) -> float:
         """The largest distance."""
         return 1.0 if self.kind == Kind.GAK else math.inf

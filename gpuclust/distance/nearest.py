@@ -10,7 +10,7 @@ import itertools
 
 import numpy as np
 
-from ..backend.protocol import Array, Backend, Formula, Kind, Series, Tile, areas
+from ..backend.protocol import Array, Backend, Formula, Series, Tile, areas
 from ..compiling import compiled
 from ..threads import spans
 from .bounds import Sketch, sketch
@@ -19,6 +19,7 @@ from .space import Space
 from .tiling import tile_distances
 
 FIRST_LOOK = 512  # known meters that give a new one its bound
+ORDERING_STEPS = 8000  # what ordering and screening cost for each known meter
 BAND = 1.2  # the ratio between the bounds of new meters that search together
 MAX_BANDS = 60
 JOB_BLOCKS = 16
@@ -141,7 +142,8 @@ def _bands(points: Sketch, n_known: int, bounds: Array) -> list[Array]:
 def nearest(space: Space, n_known: int) -> _Best:
     """For each meter after the first `n_known`, return the distance to one of those, and which."""
     everyone = np.arange(space.n_meters)
-    if n_known <= FIRST_LOOK or space.metric.kind == Kind.GAK:  # which has no screen
+    is_few = n_known <= FIRST_LOOK or (space.n_meters - n_known) * space.work <= ORDERING_STEPS
+    if is_few or not space.metric.has_bounds:
         return nearest_of(
             space, space.listing(everyone[:n_known]), space.listing(everyone[n_known:])
         )

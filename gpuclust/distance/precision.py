@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,10 +12,13 @@ from numpy.typing import DTypeLike
 from ..backend.protocol import Array
 from ..compiling import compiled
 from ..fleet.readings import Readings, refuse_cells
+from ..threads import map_threads, spans
 from .metrics import ROOTED, Metric
+from .prepare import JOB_READINGS
 
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 TOLERANCE = 1e-5  # times (distance + 0.5)
+LOPSIDED = 16
 LONGEST_WARP = 2048  # steps; an alignment is one long sum, which float32 rounds visibly past this
 LARGEST_READING = 1e150  # its square must fit in float64
 
@@ -38,10 +41,10 @@ def _project(matrix: Array, direction: Array, keys: Array) -> None:
 
 
 @compiled
-def _compare_neighbours(matrix: Array, order: Array, gaps: Array, errors: Array) -> None:
+def _compare(A: Array, rows: Array, B: Array, others: Array, gaps: Array, errors: Array) -> None:
     """Find each pair's largest gap, and the most that narrowing moves any of its gaps."""
     for k in range(len(gaps)):
-        x, y = matrix[order[k]], matrix[order[k + 1]]
+        x, y = A[rows[k]], B[others[k]]
         widest = worst = 0.0
         for step in range(len(x)):
             gap = x[step] - y[step]
@@ -50,12 +53,40 @@ def _compare_neighbours(matrix: Array, order: Array, gaps: Array, errors: Array)
         gaps[k], errors[k] = widest, worst
 
 
-def _narrowing_shows(matrix: Array, metric: Metric) -> bool:
-    """Try float32 on neighbours along a fixed direction, as rounding hurts similar meters most."""
-    keys = np.empty(len(matrix))
-    _project(matrix, np.random.default_rng(0).uniform(-1, 1, matrix.shape[1]), keys)
-    gaps, errors = np.empty((2, len(matrix) - 1))
-    _compare_neighbours(matrix, np.argsort(keys), gaps, errors)
+def _in_parts(kernel: Callable[[slice], None], count: int, n_steps: int) -> None:
+    map_threads(lambda span: kernel(slice(*span)), spans(0, count, JOB_READINGS // n_steps))
+
+
+def _keys(matrix: Array) -> Array:
+    keys, direction = (
+        np.empty(len(matrix)),
+        np.random.default_rng(0).uniform(-1, 1, matrix.shape[1]),
+    )
+    _in_parts(lambda part: _project(matrix[part], direction, keys[part]), *matrix.shape)
+    return keys
+
+
+def _neighbours(matrices: list[Array]) -> tuple[Array, Array, Array, Array]:
+    """Pair meters with their neighbours along a fixed direction: ``A[rows]`` with ``B[others]``."""
+    few, many = min(matrices, key=len), max(matrices, key=len)
+    if 0 < LOPSIDED * len(few) < len(many):  # only pairs across count, so spare sorting the many
+        order = np.argsort(keys := _keys(few))
+        others = order[np.searchsorted((keys[order[1:]] + keys[order[:-1]]) / 2, _keys(many))]
+        return many, np.arange(len(many)), few, others
+    together = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
+    order = np.argsort(_keys(together))
+    return together, order[:-1], together, order[1:]
+
+
+def _narrowing_shows(matrices: list[Array], metric: Metric) -> bool:
+    """Try float32 on neighbours, as rounding hurts similar meters most."""
+    A, rows, B, others = _neighbours(matrices)
+    gaps, errors = np.empty((2, len(rows)))
+    _in_parts(
+        lambda part: _compare(A, rows[part], B, others[part], gaps[part], errors[part]),
+        len(rows),
+        A.shape[1],
+    )
     if not errors.any():
         return False
     # In a large unit every distance is far below 0.5, and a typical one stands in for it.
@@ -89,6 +120,5 @@ def working_dtype(
     if sum(map(len, matrices)) < 2 or all(matrix.dtype == FLOAT32 for matrix in matrices):
         return FLOAT32
     if len(lengths) > 1:  # pairs across the two are then judged by their first steps
-        matrices = [matrix[:, : min(lengths)] for matrix in matrices]
-    together = matrices[0] if len(matrices) == 1 else np.concatenate(matrices)
-    return FLOAT64 if _narrowing_shows(together, metric) else FLOAT32
+        matrices = [np.ascontiguousarray(matrix[:, : min(lengths)]) for matrix in matrices]
+    return FLOAT64 if _narrowing_shows(matrices, metric) else FLOAT32

@@ -11,7 +11,7 @@ from ..executor import Executor
 from ..memory import require
 from .metrics import Metric
 from .prepare import upload
-from .tiling import cut_up, fill_matrix, job_cuts, n_pairs, square_form
+from .tiling import Report, cut_up, fill_matrix, job_cuts, n_pairs, square_form
 
 SMALL_BUFFER = 1 << 22
 MIRROR_STEPS = 128  # up to here, computing a distance again is faster than copying it across
@@ -47,24 +47,37 @@ class Space:
         listed = self.backend.upload(np.ascontiguousarray(meters, np.int32))
         return self._uploaded._replace(meters=listed)
 
-    def condensed(self, series: Series, formula: Formula | None = None, dtype: Any = None) -> Array:
+    def condensed(
+        self,
+        series: Series,
+        formula: Formula | None = None,
+        dtype: Any = None,
+        report: Report = None,
+    ) -> Array:
         """Return all distances within a listing, on the host."""
         out = np.empty(n_pairs(len(series.meters)), dtype or self.dtype)
-        return self._fill(series, None, formula, out)
+        return self._fill(series, None, formula, out, report)
 
-    def square(self, series: Series, formula: Formula | None = None) -> Array:
+    def square(
+        self, series: Series, formula: Formula | None = None, report: Report = None
+    ) -> Array:
         """Return the same as a square matrix."""
         size = len(series.meters)
         if self.work > MIRROR_STEPS:
-            return square_form(self.condensed(series, formula), size)
+            return square_form(self.condensed(series, formula, None, report), size)
         out = np.empty(size * size, self.dtype)
-        return self._fill(series, series, formula, out).reshape(size, size)
+        return self._fill(series, series, formula, out, report).reshape(size, size)
 
     def _fill(
-        self, rows: Series, columns: Series | None, formula: Formula | None, out: Array
+        self,
+        rows: Series,
+        columns: Series | None,
+        formula: Formula | None,
+        out: Array,
+        report: Report,
     ) -> Array:
         spare_bytes = max(out.nbytes // 16, SMALL_BUFFER)
-        fill_matrix(self.executor, formula or self.formula, rows, columns, out, spare_bytes)
+        fill_matrix(self.executor, formula or self.formula, rows, columns, out, spare_bytes, report)
         return out
 
     def job_pairs(self, total_pairs: float) -> int:

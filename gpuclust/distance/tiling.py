@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -11,6 +11,8 @@ from ..backend.protocol import Array, Backend, DeviceArray, Formula, Series, Til
 from ..compiling import compiled
 from ..executor import Executor
 from ..threads import spans
+
+Report = Callable[[float], object] | None
 
 BAND_BYTES = 256_000_000  # the largest buffer; a larger one is no faster
 TRAVEL_STEPS = 200  # what it costs to bring one distance back from another machine
@@ -100,10 +102,12 @@ def fill_matrix(
     columns: Series | None,
     out: DeviceArray,
     spare_bytes: int,
+    report: Report = None,
 ) -> None:
     """Fill the flat `out`: condensed if there are no `columns`, else row by row.
 
     If the kernels cannot write to `out`, they use buffers of `spare_bytes`, or of one row.
+    `report` receives the share that is done.
     """
     if out.size == 0:
         return
@@ -112,6 +116,10 @@ def fill_matrix(
     width, work = len(columns.meters), formula.work(columns.values.shape[1])
     whole = Tile(0, len(rows.meters) - condensed, 0, width, width, condensed)
     room = min(spare_bytes, BAND_BYTES) // dtype.itemsize
+
+    def note(tile: Tile, size: int) -> None:
+        report((tile.origin + size) / out.size) if report else executor.after_job()
+
     if executor.for_work(out.size * (work - TRAVEL_STEPS)).is_remote:
         n_jobs = 4 * executor.n_workers
         bands = _bands(whole, min(room // n_jobs, 8 * executor.job_size(out.size / 4, work)))
@@ -119,14 +127,15 @@ def fill_matrix(
             found = executor.map(tile_distances, wave, formula, rows, columns)
             for (tile, size), band in zip(wave, found):
                 out[tile.origin : tile.origin + size] = band
+            note(*wave[-1])
     elif backend.holds(out) and out.dtype == dtype:
-        for tile, _ in _bands(whole, max(REPORT_JOBS * backend.job_steps // work, 512 * width)):
+        for tile, size in _bands(whole, max(REPORT_JOBS * backend.job_steps // work, 512 * width)):
             backend.distances(formula, rows, columns, tile._replace(origin=0), out)
-            executor.after_job()
+            note(tile, size)
     else:
         buffer = backend.empty(min(max(room, width), out.size), dtype)
         for tile, size in _bands(whole, room):
             backend.distances(formula, rows, columns, tile, buffer)
             band = buffer[:size] if backend.holds(out) else backend.download(buffer[:size])
             out[tile.origin : tile.origin + size] = band
-            executor.after_job()
+            note(tile, size)

@@ -102,6 +102,7 @@ def test_near_and_farthest(backend, n_meters, n_steps, p, weights, monkeypatch):
 
 
 @pytest.mark.parametrize("n", [46_342, 65_537, 3_000_000])
+@pytest.mark.pitfall(1)
 def test_the_last_pair_of_a_large_matrix(backend, n):
     last = n * (n - 1) // 2 - 1
     assert row_offset(np.int32(n - 2), np.int32(n), True) + n - 1 == last

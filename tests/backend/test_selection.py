@@ -40,6 +40,7 @@ print(info.name, info.reason, [str(w.message) for w in caught], explicit, sep="\
         (raising("RawModule"), "it broke", True),
     ],
 )
+@pytest.mark.pitfall(17)
 def test_automatic_mode_falls_back_and_a_request_raises(setup, cause, warns):
     name, reason, warnings, explicit = choose(setup)
     assert (name, cause in reason, cause in warnings) == ("cpu", True, warns)
@@ -51,6 +52,7 @@ def test_a_working_device_is_chosen_unless_overridden(emulated):
     assert choose(WORKING, "cpu")[0] == "cpu"
 
 
+@pytest.mark.pitfall(17)
 def test_hidden_devices():
     code = "import gpuclust as gc; print(gc.backend_info().name)"
     assert run_python(code, CUDA_VISIBLE_DEVICES="", GPUCLUST_BACKEND="") == "cpu"

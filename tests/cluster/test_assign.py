@@ -24,6 +24,7 @@ SAVED = Path(__file__).parents[1] / "saved"
 @pytest.mark.parametrize("metric", ["rdpc", "correlation", "euclidean", "dtw"])
 def test_the_nearest_meter_is_that_of_all_pairs(backend, metric, monkeypatch):
     monkeypatch.setattr("gpuclust.distance.nearest.FIRST_LOOK", 20)
+    monkeypatch.setattr("gpuclust.distance.nearest.ORDERING_STEPS", 0)
     monkeypatch.setattr("gpuclust.distance.nearest.CAPACITY", 2000)
     n_known = 3001 if backend.info.name == "cpu" else 150
     X = gc.datasets.make_fleet(n_known + n_known // 3, 12).to_numpy().round(-1)  # with ties
@@ -43,6 +44,7 @@ def fitted():
     return fleet, gc.HierarchicalClustering("auto", peel=True, weights=[3, 2, 1]).fit(fleet)
 
 
+@pytest.mark.pitfall(15)
 def test_a_saved_model_gives_its_own_labels(fitted, tmp_path):
     fleet, model = fitted
     model.save(tmp_path / "model")
@@ -57,6 +59,7 @@ def test_a_saved_model_gives_its_own_labels(fitted, tmp_path):
     assert np.array_equal(loaded.fit(fleet).labels_, model.labels_)
 
 
+@pytest.mark.pitfall(15)
 def test_columns_are_aligned_by_name_or_refused(fitted):
     fleet, model = fitted
     new, expected = fleet[:5], model.labels_[:5]

@@ -16,10 +16,12 @@ COPIES = np.array([[1, 2, 3]] * 3 + [[5, 1, 9]] * 2)
 
 @pytest.mark.parametrize("k", range(1, 6))
 @pytest.mark.parametrize("linkage", ["complete", "average", "single"])
+@pytest.mark.pitfall(9)
 def test_exactly_k_clusters_despite_ties(k, linkage):
     assert set(gc.HierarchicalClustering(k, linkage=linkage).fit_predict(COPIES)) == set(range(k))
 
 
+@pytest.mark.pitfall(9)
 def test_exactly_k_clusters_among_real_duplicates():
     assert (
         len(set(gc.HierarchicalClustering(300).fit_predict(real_fleet("ucr_powercons.csv.gz"))))
@@ -28,11 +30,13 @@ def test_exactly_k_clusters_among_real_duplicates():
 
 
 @pytest.mark.parametrize("k", [0, -1, 6, 2.5, "3", None, True])
+@pytest.mark.pitfall(10)
 def test_bad_k_is_refused_before_any_kernel(k):
     with pytest.raises(ValueError, match="whole number from 1 to 5"):
         gc.HierarchicalClustering(k, backend=object()).fit(COPIES)
 
 
+@pytest.mark.pitfall(10)
 def test_tiny_fleets():
     assert gc.HierarchicalClustering(1).fit_predict(COPIES[:1]).tolist() == [0]
     assert gc.HierarchicalClustering(2).fit_predict(COPIES[2:4]).tolist() == [0, 1]
@@ -40,6 +44,7 @@ def test_tiny_fleets():
         gc.HierarchicalClustering(1).fit(COPIES[:0])
 
 
+@pytest.mark.pitfall(4, 6)
 def test_every_meter_keeps_its_row():
     fleet = pd.DataFrame(readings(30, 12), index=[f"M{k}" for k in range(30)])
     fleet.iloc[3, :6] = fleet.iloc[4, 6:] = fleet.iloc[9] = np.nan

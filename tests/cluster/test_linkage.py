@@ -23,6 +23,7 @@ def varying(fleet):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.pitfall(14)
 def test_equals_scipy_without_ties(backend, method):
     X = readings(200, 12)
     tree, known = gc.linkage(X, method, backend=backend), hierarchy.linkage(naive.pdist(X), method)
@@ -58,6 +59,7 @@ def test_reference_results_of_real_fleets(name, known):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.pitfall(11)
 def test_ties_are_settled_by_the_readings_alone(backend, method):
     X = np.unique(np.random.default_rng(0).integers(0, 2, (90, 12)), axis=0)
     known = gc.linkage(X, method, alpha=1, backend="cpu")
@@ -71,6 +73,7 @@ def test_ties_are_settled_by_the_readings_alone(backend, method):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.pitfall(5)
 def test_copies_and_multiples_give_a_valid_tree(method):
     X = readings(40, 12)
     assert hierarchy.is_valid_linkage(gc.linkage(np.vstack([X, X, 2 * X]), method, alpha=0))
@@ -82,6 +85,7 @@ def test_copies_count_in_average_linkage():
     assert np.allclose(gc.linkage(X, "average")[:, 2], known[:, 2], rtol=1e-5, atol=1e-9)
 
 
+@pytest.mark.pitfall(13)
 def test_a_square_table_is_readings(backend):
     square = squareform(naive.pdist(readings(12, 5)))
     known = hierarchy.linkage(naive.pdist(square), "complete")

@@ -94,6 +94,7 @@ def test_warping_equals_the_greedy_oracle(sort, parameters):
 
 
 @pytest.mark.parametrize(("sort", "alpha"), [("smooth", 0.2), ("plateau", 1)])
+@pytest.mark.pitfall(11)
 def test_every_back_end_gives_one_tree(backend, sort, alpha):
     X = in_order(SORTS[sort](np.random.default_rng(0), 70))
     assert merges_of(forced(X, 600, 9, alpha=alpha, backend=backend)) == oracle(X, alpha=alpha)
@@ -140,6 +141,7 @@ def test_thousands_of_zero_identical_and_constant_meters():
     assert np.array_equal(tree[:, 2], np.append(np.zeros(7999), rest[:, 2]))
 
 
+@pytest.mark.pitfall(1)
 def test_a_fleet_past_32_bit_indices_keeps_to_its_budget():
     X = gc.datasets.make_fleet(66_000, 12).to_numpy()
     gc.linkage(X[:3000])  # compiling allocates too

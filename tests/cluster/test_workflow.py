@@ -131,6 +131,7 @@ def test_descriptions():
         model.profiles("month")
 
 
+@pytest.mark.pitfall(3)
 def test_everything_after_a_large_fit_keeps_to_the_budget(tmp_path):
     """Scores and summaries must sample before they compute distances."""
     gc.write_report(gc.HierarchicalClustering().fit(gappy_fleet(100, 12)), tmp_path / "a.html")

@@ -71,6 +71,7 @@ def test_r_forgives_rounding():
         assert all(n_ranks(p, steps) == -(-steps // 10) for steps in range(1, 35_041))
 
 
+@pytest.mark.pitfall(4)
 def test_constant_series(backend):
     X = np.array([[0] * 12, [0.1] * 12, [123.4] * 12, range(12)])
     square = gc.cdist(X, X, alpha=0, backend=backend)
@@ -78,6 +79,7 @@ def test_constant_series(backend):
     assert np.allclose(square[3, :3], 1, atol=1e-6)
 
 
+@pytest.mark.pitfall(5)
 def test_correlation_stays_between_0_and_2():
     X = readings(300, 36)
     square = gc.cdist(X, np.vstack([2 * X, -X]), "correlation")
@@ -85,6 +87,7 @@ def test_correlation_stays_between_0_and_2():
 
 
 @pytest.mark.parametrize("metric", ["rdpc", "correlation", "euclidean"])
+@pytest.mark.pitfall(7)
 def test_tiny_variation_on_a_huge_level(metric):
     noise = np.random.default_rng(0).normal(size=(40, 36))
     assert_close(gc.pdist(1e7 + noise, metric), naive.pdist(noise, metric=metric))
@@ -95,6 +98,7 @@ def test_tiny_variation_on_a_huge_level(metric):
 
 
 @pytest.mark.parametrize("metric", ["rdpc", "correlation", "euclidean"])
+@pytest.mark.pitfall(8)
 def test_huge_and_tiny_readings(metric):
     X, alpha = readings(9, 36), 1 if metric == "rdpc" else 0.2
     assert np.allclose(
@@ -114,6 +118,7 @@ def test_huge_and_tiny_readings(metric):
             gc.pdist(X, metric)
 
 
+@pytest.mark.pitfall(18)
 def test_any_order_stride_or_dtype(backend):
     X = readings(20, 12).round()
     known = gc.pdist(X, backend="cpu")
@@ -147,6 +152,7 @@ def test_a_tight_budget_changes_nothing(backend):
     assert np.array_equal(gc.cdist(X[:30], X, memory="78kB", backend=backend), gc.cdist(X[:30], X))
 
 
+@pytest.mark.pitfall(2)
 def test_a_matrix_past_the_budget_is_refused_at_once():
     X = readings(200_000, 12).astype(np.float32)
     started = time.process_time()
@@ -193,6 +199,7 @@ FRAME = pd.DataFrame({"jan": [1.0, 2], "feb": [3.0, 4]}, index=["A", "B"])
     ],
 )
 @pytest.mark.parametrize("function", [gc.pdist, gc.linkage])
+@pytest.mark.pitfall(6, 16)
 def test_bad_input(function, X, parameters, message):
     with pytest.raises(ValueError, match=message):
         function(X, **parameters)

@@ -25,7 +25,8 @@ def _split(tile: Tile, n_steps: int, n_workers: int) -> list[Tile]:
     even_share = n_rows * n_columns * n_steps // (12 * n_workers)
     n_pairs = min(max(even_share, JOB_STEPS[0]), JOB_STEPS[1]) // n_steps + 1
     # Tall enough to repay packing the columns, and otherwise wide, to write long runs of memory.
-    height = max(min(n_rows, JOB_ROWS, 8 * math.ceil(n_pairs / 128)), 1)
+    height = max(min(JOB_ROWS, 8 * math.ceil(n_pairs / 128)), n_pairs // max(n_columns, 16))
+    height = max(min(height, n_rows), 1)
     width = 16 * math.ceil(n_pairs / height / 16)
     return [
         tile._replace(row_start=top, row_stop=bottom, column_start=left, column_stop=right)

@@ -18,7 +18,7 @@ from .pam import Table
 
 N_SAMPLES, N_TRIED = 3, 4
 MAX_PASSES, LEAST_GAIN = 8, 3e-4
-FIRST_JUDGES, FINALISTS, THINNING = 16, 16, 4
+FIRST_JUDGES, FINALISTS, THINNING = 16, 16, 8
 TILE_PAIRS = 1 << 19
 
 
@@ -78,7 +78,7 @@ def _totals(backend: Backend, job: tuple[Series, Series, Array], formula: Formul
 def _central(space: Space, counts: Array, now: Assignment, rng: np.random.Generator) -> Array:
     """Return each cluster's most central member, very probably, and never a worse one than now.
 
-    All members are judged by their distances to the same few of them. The best quarter meet four
+    All members are judged by their distances to the same few of them. The best eighth meet four
     times as many, and so on (after Baharav and Tse, 2019). The last round is exact.
     """
     clusters = list(members(now.labels).values())
@@ -114,7 +114,7 @@ def _central(space: Space, counts: Array, now: Assignment, rng: np.random.Genera
                 running[number] = running[number][
                     totals <= np.partition(totals, kept - 1)[kept - 1]
                 ][:kept]
-        n_judges *= THINNING
+        n_judges *= THINNING // 2
     return medoids
 
 

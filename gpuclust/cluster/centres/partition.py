@@ -49,6 +49,7 @@ class Centres(NamedTuple):
     labels: Array  # of the leaves
     cost: float  # the sum of distances to medoids, or of squared distances to means
     usual_distance: float
+    dtype: np.dtype[Any]  # of the arithmetic
     reason: str | None
 
 
@@ -85,6 +86,10 @@ class Partition(Grouping):
     def stability(self) -> Stability:
         return self.verdict.stabilities[self.choice[0]]
 
+    def _least_dtype(self) -> np.dtype[Any]:
+        """Narrower arithmetic than the fit's could move a meter across a border."""
+        return self.centres.dtype if hasattr(self, "centres") else super()._least_dtype()
+
     def _landmarks(self) -> tuple[Readings, Array, float]:
         centres = self.centres
         ids = None if centres.rows is None else self.fleet.ids[centres.rows]
@@ -96,7 +101,6 @@ def _spare_bytes(
 ) -> int:
     """Return what the budget leaves for a sample's distances, or refuse the job."""
     readings = prepared_bytes(shape, settings.measure.on(shape[1]), dtype)
-    require_device_room(shape, readings, executor.backend)
     is_means = settings.method == "kmeans"  # its library works on a copy, and takes a variance
     fixed = readings * (3 if is_means else 1) + METER_BYTES * shape[0]
     fixed += min(JOB_BYTES * executor.backend.n_workers, 24 * shape[0] ** 2)
@@ -104,6 +108,7 @@ def _spare_bytes(
     job = f"Dividing {shape[0]:,} meters with {shape[1]:,} steps into {k:,} clusters"
     budget = host_budget(settings.memory)
     require(fixed + table, budget, job, "Raise memory=, or use fewer steps.")
+    require_device_room(shape, readings, executor.backend)
     return budget - fixed
 
 
@@ -149,7 +154,7 @@ def _search(
     labels[canonical.rows] = found[copies]
     clusters, usual = rank_by_usage(labels, model.usage), np.quantile(distances[copies], UNUSUAL)
     cost = float((costs * counts).sum())
-    return Centres(readings, clusters, rows, clusters[labels], cost, float(usual), None)
+    return Centres(readings, clusters, rows, clusters[labels], cost, float(usual), dtype, None)
 
 
 def fit_partition(fleet: Admitted, settings: Settings, n_clusters: Any) -> Partition:

@@ -9,12 +9,14 @@ import numpy as np
 
 from ...backend.kmeans import lloyd
 from ...backend.protocol import Array
+from ...distance.bounds import main_axes
 from ...distance.space import Space
 from ..scores import CLEAR_SILHOUETTE, Scores, mean_silhouette
 from ..stability import Stability, measure_stability
 from .pam import Table
 
 MAX_K = 10
+MAX_AXES = 48
 STABLE = 0.8
 N_LEADERS, MORE_FITS = 3, 16
 N_STARTS = {"kmedoids": 4, "kmeans": 2}
@@ -48,16 +50,22 @@ def try_ks(space: Space, method: str, n_meters: int, n_distinct: int, given: int
     """
     rng, size = np.random.default_rng(0), space.n_meters
     table, everyone = Table(space, space.host.meters), np.arange(size)
+    points = space.host.values
+    if method == "kmeans" and min(points.shape) > MAX_AXES:  # means lie near a few main axes
+        points = points - points.mean(axis=0)
+        points = points @ main_axes(points, MAX_AXES).astype(points.dtype)
 
     def fit(k: int, meters: Array) -> Array:
         k = min(k, len(meters))
         if method == "kmedoids":
             weights = np.bincount(meters, minlength=size)
             return table.labels(table.best_of(weights, k, N_STARTS[method], rng)[0].medoids)[meters]
-        values = space.host.values[meters]
+        values = points[meters]
         centres = lloyd(space.backend, values, np.ones(len(values)), k, N_STARTS[method], 0)
         centres, values = centres - values[0].astype(np.float64), values - values[0]
-        return (np.square(centres).sum(axis=1) - 2 * values @ centres.T).argmin(axis=1)
+        # Not by BLAS, whose idle threads would spin against those of the next fit.
+        dots = np.einsum("ms,cs->mc", values, centres)
+        return (np.square(centres).sum(axis=1) - 2 * dots).argmin(axis=1)
 
     max_k = min(max(MAX_K, min((given or 0) + 3, 3 * MAX_K)), n_distinct)
     within, silhouettes = np.empty(max_k), np.full(max_k, np.nan)

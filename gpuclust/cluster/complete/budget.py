@@ -18,6 +18,7 @@ MAX_EDGES = 1 << 30  # their indices are int32
 DENSE_METERS = 2000  # a fleet this small is done before a round has paid for itself
 DENSE_FACTOR = 8  # times the root of the fleet: the clusters at which a matrix beats more rounds
 DENSE_STEPS = 1000  # with series this long, storing a distance is far cheaper than computing it
+DENSE_WARPING = 4000  # the same for DTW, in steps of work; its screen pays for longer
 
 
 class Plan(NamedTuple):
@@ -27,6 +28,12 @@ class Plan(NamedTuple):
     dense_clusters: int
 
 
+def is_dense(n_meters: int, n_steps: int, metric: Metric) -> bool:
+    """Say whether the whole matrix, if it fits, beats the rounds."""
+    is_dear = metric.work(n_steps) >= (DENSE_WARPING if metric.kind.warps else DENSE_STEPS)
+    return n_meters <= DENSE_METERS or is_dear or not metric.has_bounds
+
+
 def plan_memory(
     n_meters: int, n_steps: int, metric: Metric, dtype: np.dtype[Any], budget: int
 ) -> Plan:
@@ -34,9 +41,7 @@ def plan_memory(
     word = dtype.itemsize
     fixed = prepared_bytes((n_meters, n_steps), metric, dtype) + METER_WORDS * word * n_meters
     matrix = 1.5 * word * n_meters**2
-    if fixed + matrix <= budget and (
-        n_meters <= DENSE_METERS or metric.work(n_steps) >= DENSE_STEPS
-    ):
+    if is_dense(n_meters, n_steps, metric) and fixed + matrix <= budget:
         return Plan(0, n_meters)
     least = min(16 * block_size(n_meters) ** 2 * EDGE_WORDS * word, matrix)
     job = f"Complete linkage of {n_meters:,} meters with {n_steps:,} steps"

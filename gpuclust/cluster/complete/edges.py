@@ -33,7 +33,7 @@ class EdgeStore:
 
     def __init__(self, capacity: int, height: float, dtype: np.dtype[Any]) -> None:
         self.height, self.plateau = height, np.inf
-        self._room = Edges.empty(capacity, dtype)
+        self._capacity, self._room = capacity, Edges.empty(0, dtype)
         self._count = 0
 
     @property
@@ -43,10 +43,15 @@ class EdgeStore:
 
     def add(self, edges: Edges, share_done: float) -> None:
         """Add at most a quarter of the capacity, when about `share_done` of all have been seen."""
-        capacity = len(self._room.first)
+        capacity = self._capacity
         while self._count + len(edges.first) > capacity:
             self._sink(int(capacity * min(max(0.8 * share_done, 0.3), 0.7)))
             edges = edges.within(self.height)
+        if (needed := self._count + len(edges.first)) > len(self._room.first):
+            # The capacity is often most of the machine's memory, so take it as it is needed.
+            old, self._count = self.edges, 0
+            self._room = Edges.empty(min(4 * needed, capacity), old.distance.dtype)
+            self._append(old)
         self._append(edges)
 
     def _append(self, edges: Edges) -> None:

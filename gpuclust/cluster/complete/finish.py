@@ -15,6 +15,7 @@ from ...backend.protocol import Array, Edges
 from ...compiling import compiled, subroutine
 from ...distance.bounds import upper_bounds
 from ...distance.space import Space
+from ...distance.tiling import Report
 from ..tree import roots
 from .clusters import Clusters
 from .compare import ALL
@@ -205,12 +206,15 @@ class _Groups:
             np.maximum.at(matrix.lower, pair, found)
 
 
-def dense_merges(space: Space, clusters: Clusters) -> Iterator[Edges]:
-    """Yield all remaining merges, by first members, in batches. The clusters are in order."""
+def dense_merges(space: Space, clusters: Clusters, report: Report) -> Iterator[Edges]:
+    """Yield all remaining merges, by first members, in batches. The clusters are in order.
+
+    If they are single meters, their matrix is most of the work, and `report` follows it.
+    """
     n_alive = size = len(clusters.first)
     groups = _Groups(space, clusters) if size < space.n_meters else None
     upper = groups.cluster_bounds() if groups else None
-    lower = space.square(space.listing(clusters.leaders))
+    lower = space.square(space.listing(clusters.leaders), report=None if groups else report)
     parents, nearest, alive, chain = np.tile(np.arange(size), (4, 1))
     least = np.full(size, -1, space.dtype)
     bits = lower.view(f"i{lower.itemsize}")

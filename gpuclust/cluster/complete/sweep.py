@@ -24,6 +24,7 @@ from .plateau import plateau_merges
 from .settle import settled_merges
 
 ROUNDS_SHARE = 0.8  # of a typical run
+MATRIX_SHARE = 0.9  # of a run without rounds
 SAVE_INTERVAL = 30  # seconds between checkpoints after the rounds
 
 
@@ -86,7 +87,11 @@ def complete_merges(
         report(milestone=True)
 
     batches, last_saved = [merges], time.monotonic()
-    for batch in dense_merges(space, gather_clusters(space, merges)):
+
+    def report_matrix(share: float) -> None:
+        reporter(MATRIX_SHARE * share, space.n_meters)
+
+    for batch in dense_merges(space, gather_clusters(space, merges), report_matrix):
         batches.append(batch)
         left -= len(batch.first)
         if checkpoint and time.monotonic() - last_saved > SAVE_INTERVAL:

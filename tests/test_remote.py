@@ -22,7 +22,7 @@ distributed = pytest.importorskip("distributed")
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
 FLEET = gc.datasets.make_fleet(12_000, 12).to_numpy()
-TIGHT = "8MB"  # for many rounds and waves
+TIGHT = "25MB"  # for many rounds and waves
 
 
 @pytest.fixture(scope="module")
@@ -35,16 +35,16 @@ def traces(client):
     """Return all that is ours on the scheduler and on the workers."""
 
     def on_scheduler(dask_scheduler):
-        names = *dask_scheduler.tasks, *dask_scheduler.plugins, *dask_scheduler.worker_plugins
+        names = (
+            *dask_scheduler.tasks,
+            *dask_scheduler.plugins,
+            *dask_scheduler.extensions["publish"].datasets,
+        )
         return [name for name in names if "gpuclust" in str(name)]
 
     def on_worker(dask_worker):
         stores = getattr(sys.modules.get("gpuclust.executor.worker"), "STORES", ())
-        return [
-            name
-            for name in (*dask_worker.data, *dask_worker.plugins, *stores)
-            if "gpuclust" in str(name)
-        ]
+        return [name for name in (*dask_worker.data, *stores) if "gpuclust" in str(name)]
 
     return client.run_on_scheduler(on_scheduler) + sum(client.run(on_worker).values(), [])  # noqa: RUF017
 
@@ -74,17 +74,24 @@ def test_distances(client):
     assert np.array_equal(gc.cdist(A, B, "gak", client=client), gc.cdist(A, B, "gak"))
 
 
-def test_the_same_tree_with_the_readings_sent_once(client, monkeypatch):
-    sent, register, before = [], client.register_plugin, jobs_done(client)
+def test_the_same_tree_with_the_readings_sent_once(client):
+    def count_fetches(is_on):
+        fetch = getattr(distributed.Client.get_dataset, "plain", distributed.Client.get_dataset)
+        sizes, distributed.Client.get_dataset = getattr(distributed.Client, "sizes", []), fetch
+        if is_on:
 
-    def counting(plugin, *name):
-        sent.append(getattr(plugin, "rows", np.empty(0)).nbytes)
-        return register(plugin, *name)
+            def counting(self, name):
+                self.sizes.append((array := fetch(self, name)).nbytes)
+                return array
 
-    monkeypatch.setattr(client, "register_plugin", counting)
-    monkeypatch.setattr("gpuclust.executor.driver.PART_BYTES", 200_000)
+            distributed.Client.get_dataset, distributed.Client.sizes = counting, []
+            counting.plain = fetch
+        return sum(sizes)
+
+    before, _ = jobs_done(client), client.run(count_fetches, True)
     assert gc.linkage(FLEET, client=client).tobytes() == gc.linkage(FLEET).tobytes()
-    assert sum(sent) == 8 * np.unique(FLEET, axis=0).size and len(sent) > 3
+    fetched = client.run(count_fetches, False)
+    assert list(fetched.values()) == [8 * np.unique(FLEET, axis=0).size] * 2
     assert all(count > before[worker] for worker, count in jobs_done(client).items())
 
 

@@ -63,17 +63,21 @@ def timepoints(
     export: Export,
     out: options.Folder,
     country: Annotated[
-        str | None, Option(help="Whose holidays to use, such as FR or AU-VIC.")
+        str | None, Option(metavar="CODE", help="Whose holidays to use, such as FR or AU-VIC.")
     ] = None,
     calendar: Annotated[
         Path | None,
-        Option(help="A CSV of your own holidays: a date column, and perhaps specialty."),
+        Option(
+            metavar="FILE", help="A CSV of your own holidays: a date column, and perhaps specialty."
+        ),
     ] = None,
     month: Annotated[bool, Option("--month", help="Let rules use the month too.")] = False,
     cp: Annotated[
-        float, Option(help="The share of the variance that a split must explain.")
+        float, Option(metavar="SHARE", help="The share of the variance that a split must explain.")
     ] = 0.02,
-    window: Annotated[str, Option(help="Years in a window, auto, or none for one tree.")] = "auto",
+    window: Annotated[
+        str, Option(metavar="YEARS", help="Years in a window, auto, or none for one tree.")
+    ] = "auto",
     backend: options.Backend = None,
     scheduler: options.Scheduler = None,
 ) -> None:

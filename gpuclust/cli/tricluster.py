@@ -38,8 +38,10 @@ def _print_results(results: Results) -> None:
 def tricluster(
     export: Export,
     out: options.Folder,
-    n_triclusters: Annotated[int, Option("-n", "--triclusters", help="How many to find.")] = 10,
-    measure: Annotated[str, Option(help="msl, lsl, msr3d or triq.")] = "msl",
+    n_triclusters: Annotated[
+        int, Option("-n", "--triclusters", metavar="N", help="How many to find.")
+    ] = 10,
+    measure: Annotated[str, Option(metavar="NAME", help="msl, lsl, msr3d or triq.")] = "msl",
     min_size: Size = None,
     max_size: Size = None,
     contiguous: Annotated[
@@ -47,10 +49,14 @@ def tricluster(
     ] = True,
     overlap: Annotated[bool, Option("--overlap", help="Let triclusters share cells.")] = False,
     by: Annotated[
-        str | None, Option(help="A layer of a fleet's cube: day, week or a number of steps.")
+        str | None,
+        Option(metavar="LAYER", help="A layer of a fleet's cube: day, week or a number of steps."),
     ] = None,
     slope_scale: Annotated[
-        float | None, Option(help="Divides the values. Default: 1, or for a fleet its median step.")
+        float | None,
+        Option(
+            metavar="NUMBER", help="Divides the values. Default: 1, or for a fleet its median step."
+        ),
     ] = None,
     seed: options.Seed = 0,
     backend: options.Backend = None,

@@ -19,47 +19,33 @@ import distributed
 from ..backend import Choice, get_backend
 from ..backend.protocol import Array, Series
 from ..compiling import build_name
-from ..threads import spans
 from .local import Executor, Result
-from .worker import KEPT_ARGUMENTS, Janitor, Parcel, Readings, other_build, run_job
+from .worker import KEPT_ARGUMENTS, Janitor, Parcel, other_build, run_job
 
 FIRST_WORKER_SECONDS, DESERTED_SECONDS = 5, 60
-PART_BYTES, MAX_PARTS = 1 << 22, 128  # of an array of readings; Dask copies large messages slowly
 INLINE_BYTES = 1 << 14  # a smaller argument travels with each job
 LOCAL_STEPS = 1 << 31  # pairs times steps that two cores do in the time of a few round trips
 
 
-def _survey(client: Any, choice: str | None) -> list[tuple[float, int]]:
-    """Check every machine's gpuclust. Returns each worker's speed, and the size of its jobs."""
-
-    def describe(choice: str | None, dask_worker: Any = None) -> tuple[str, float, int]:
+def _describer() -> Callable[..., tuple[str, str, float, int]]:
+    def describe(choice: str | None, is_worker: bool) -> tuple[str, str, float, int]:
+        """Name this machine and its gpuclust; for a worker, give its speed and its jobs' size."""
         # Being nested, this travels as code, and so runs where gpuclust is missing or different.
-        import importlib
+        from importlib import import_module
 
+        worker = import_module("distributed").get_worker() if is_worker else None
+        who = f"worker {worker.address}" if worker else "scheduler"
         try:
-            build = importlib.import_module("gpuclust.compiling").build_name()
+            build = import_module("gpuclust.compiling").build_name()
+            backend = worker and import_module("gpuclust.backend").get_backend(choice).in_job
         except (ImportError, AttributeError):
-            return "none, or an older one", 0, 0
-        if not hasattr(dask_worker, "state"):  # the scheduler
-            return build, 0, 0
-        backend = importlib.import_module("gpuclust.backend").get_backend(choice).in_job
-        share = dask_worker.state.nthreads if backend.info.name == "cpu" else 1
-        return build, backend.speed * share, backend.job_steps
+            return who, "none, or an older one", 0, 0
+        if worker is None or backend is None:
+            return who, build, 0, 0
+        share = worker.state.nthreads if backend.info.name == "cpu" else 1
+        return who, build, backend.speed * share, backend.job_steps
 
-    try:
-        client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
-    except TimeoutError:
-        raise RuntimeError(
-            f"the Dask cluster at {client.scheduler.address} has no workers. Start some first."
-        ) from None
-    workers = {f"worker {at}": found for at, found in client.run(describe, choice).items()}
-    for who, (build, *_) in {
-        **workers,
-        "scheduler": client.run_on_scheduler(describe, None),
-    }.items():
-        if build != build_name():
-            raise RuntimeError(other_build(who, build, build_name()))
-    return [found[1:] for found in workers.values()]
+    return describe
 
 
 class DaskExecutor(Executor):
@@ -73,19 +59,45 @@ class DaskExecutor(Executor):
         if client.status != "running":
             raise RuntimeError(f"the Dask client is {client.status}: its scheduler is out of reach")
         super().__init__(get_backend("cpu"), after_job)
-        self._client, self._local = client, Executor(self.backend, after_job)
+        self._client: Any = client
+        self._local = Executor(self.backend, after_job)
         self._choice = choice if choice is None or isinstance(choice, str) else choice.info.name
-        speeds, job_steps = zip(*_survey(client, self._choice))
-        self.speed, self.job_steps = sum(speeds), min(job_steps)
-        self._count_workers()
         self._run, self._numbers = f"gpuclust-{uuid.uuid4().hex}", itertools.count()
         # Elsewhere a firewall may hide the workers, so the client's own setting decides.
         self._is_local = isinstance(client.cluster, distributed.LocalCluster)
         self._is_proven = False
         self._held: dict[int, Array] = {}
-        self._sent: set[int] = set()
-        self._plugins: list[str] = []
+        self._published: list[str] = []
         self._arguments: dict[int, tuple[Any, Any]] = {}
+        self._survey()
+
+    def _survey(self) -> None:
+        """Check every machine's gpuclust, and learn how fast the workers are."""
+        client, describe = self._client, _describer()
+        try:
+            client.wait_for_workers(1, timeout=FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise RuntimeError(
+                f"the Dask cluster at {client.scheduler.address} has no workers. Start some first."
+            ) from None
+        self._count_workers()
+        self._check(*client.run_on_scheduler(describe, None, False)[:2])
+        placed = {"allow_other_workers": True, "pure": False}  # as tasks, to outlive a worker
+        found = self._results(
+            [
+                client.submit(describe, self._choice, True, workers=at, **placed)
+                for at in client.nthreads()
+            ]
+        )
+        for who, build, *_ in found:
+            self._check(who, build)
+        self.speed = sum(worker[2] for worker in found) or self.speed
+        self.job_steps = min((worker[3] for worker in found), default=self.job_steps)
+
+    @staticmethod
+    def _check(who: str, build: str) -> None:
+        if build != build_name():
+            raise RuntimeError(other_build(who, build, build_name()))
 
     def _count_workers(self) -> int:
         n_threads = sum(self._client.nthreads().values())
@@ -99,21 +111,19 @@ class DaskExecutor(Executor):
         # The first job always goes out, so that a faulty cluster shows at once, and at any size.
         return self._local if steps < LOCAL_STEPS * self._local.speed and self._is_proven else self
 
-    def _reference(self, array: Array) -> int | Array:
-        """Return the number of held readings, which travel on their first use."""
-        if (number := id(array)) not in self._held:
-            return array
-        if number not in self._sent:
-            self._sent.add(number)
-            if not self._plugins:
+    def _publish(self, name: str, data: Any) -> None:
+        if name not in self._published:
+            if not self._published:
                 self._client.register_plugin(Janitor(self._run, self._client.id))
-            for span in spans(
-                0, len(array), max(PART_BYTES // array[0].nbytes, len(array) // MAX_PARTS)
-            ):
-                self._plugins.append(f"{self._run}-{len(self._plugins)}")
-                part = Readings(self._run, number, array, *span)
-                self._client.register_plugin(part, self._plugins[-1])
-        return number
+            self._published.append(name)
+            self._client.publish_dataset(data, name=name)
+
+    def _reference(self, array: Array) -> str | Array:
+        """Return the name of held readings, which leave this process on their first use."""
+        if id(array) not in self._held:
+            return array
+        self._publish(name := f"{self._run}-readings-{id(array)}", array)
+        return name
 
     def _pack(self, value: Any) -> Parcel:
         executor, file = self, io.BytesIO()
@@ -152,7 +162,16 @@ class DaskExecutor(Executor):
             if time.monotonic() - last_seen > DESERTED_SECONDS:
                 raise RuntimeError(f"the Dask cluster has had no workers for {DESERTED_SECONDS} s")
 
+    def _results(self, futures: list[Any]) -> list[Any]:
+        try:
+            self._wait(futures)
+            return self._client.gather(futures, direct=self._is_local or None)
+        finally:
+            for future in futures:  # a traceback would keep them, and their tasks, alive
+                future.release()
+
     def map(self, work: Callable[..., Result], jobs: Iterable[Any], *shared: Any) -> list[Result]:
+        self._publish(self._run, "running")  # workers keep what they have while this is there
         parcels = [*map(self._pack, jobs)]
         common = self._run, build_name(), self._choice, work, *map(self._shared, shared)
         name = f"{self._run}-{next(self._numbers)}"
@@ -164,12 +183,7 @@ class DaskExecutor(Executor):
                 *([part] * len(parcels) for part in common),
                 key=[(name, k) for k in range(len(parcels))],
             )
-        try:
-            self._wait(futures)
-            results = self._client.gather(futures, direct=self._is_local or None)
-        finally:
-            for future in futures:  # a traceback would keep them, and their tasks, alive
-                future.release()
+        results = self._results(futures)
         if time.monotonic() - self._counted > 1:
             self._count_workers()
         self._is_proven = True
@@ -180,7 +194,7 @@ class DaskExecutor(Executor):
         """Take everything of this run off the cluster."""
         for _, future in self._arguments.values():
             future.release()
-        if self._plugins and self._client.status == "running":
-            for name in self._plugins:
-                self._client.unregister_worker_plugin(name)
+        if self._published and self._client.status == "running":
+            for name in self._published:
+                self._client.unpublish_dataset(name)
             self._client.unregister_scheduler_plugin(self._run)

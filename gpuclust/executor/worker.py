@@ -2,35 +2,58 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import io
 import os
 import pickle
 import platform
 import threading
+import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from distributed import SchedulerPlugin, WorkerPlugin, get_worker
+from distributed import Client, SchedulerPlugin, get_worker
 
 from ..backend import get_backend
 from ..backend.protocol import Array, Backend, Series
 
 KEPT_ARGUMENTS = 8
+WATCH_SECONDS = 0.5
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 class _Store:
-    """One run's readings on one worker, and the arguments that its latest jobs shared."""
+    """One run's readings on one worker, and the arguments that its latest jobs shared.
 
-    def __init__(self) -> None:
-        self.readings: dict[int, Any] = {}
+    Readings are datasets on the scheduler, which a worker fetches once, when it first needs them.
+    Scattered data would lose its copies to Dask's memory manager, and be lost with the last worker
+    to hold it; and broadcasting a plugin can hang if a worker dies meanwhile.
+    """
+
+    def __init__(self, worker: Any, run: str) -> None:
+        self.readings: dict[str, Any] = {}
         self.arguments: dict[str, Any] = {}
         self.lock = threading.Lock()
+        self.client = Client(
+            worker.scheduler.address, security=worker.security, set_as_default=False
+        )
+        _keep_freed_memory(True)
+        threading.Thread(target=self._watch, args=(worker.id, run), daemon=True).start()
+
+    def _watch(self, worker_id: str, run: str) -> None:
+        """Go away once the run has ended, however it did."""
+        with contextlib.suppress(Exception), self.client:  # the scheduler may go first
+            while run in self.client.list_datasets():
+                time.sleep(WATCH_SECONDS)
+        with _OPENING:
+            del STORES[worker_id, run]
+            _keep_freed_memory(bool(STORES))
 
 
 STORES: dict[tuple[str, str], _Store] = {}  # by worker and run; workers may share a process
+_OPENING = threading.Lock()
 
 
 def _keep_freed_memory(keep: bool) -> None:
@@ -48,40 +71,17 @@ def _keep_freed_memory(keep: bool) -> None:
         )
 
 
-class Readings(WorkerPlugin):
-    """Some rows of an array of readings.
-
-    As a plugin they reach each worker exactly once, also one that joins later. Scattered data
-    would lose its copies to Dask's memory manager, and be lost with the last worker to hold it.
-    """
-
-    def __init__(self, run: str, number: int, whole: Array, start: int, stop: int) -> None:
-        self.run, self.number, self.start = run, number, start
-        self.shape, self.rows = whole.shape, whole[start:stop]
-
-    def setup(self, worker: Any) -> None:
-        readings = STORES.setdefault((worker.id, self.run), _Store()).readings
-        if self.number not in readings:
-            readings[self.number] = np.empty(self.shape, self.rows.dtype)
-        readings[self.number][self.start : self.start + len(self.rows)] = self.rows
-        del self.rows
-        _keep_freed_memory(True)
-
-    def teardown(self, worker: Any) -> None:
-        STORES.pop((worker.id, self.run), None)
-        _keep_freed_memory(bool(STORES))
-
-
 class Janitor(SchedulerPlugin):
-    """Removes a run's plugins if its driver dies. Dask itself then forgets the tasks."""
+    """Removes a run's datasets if its driver dies. Dask itself then forgets the tasks."""
 
     def __init__(self, run: str, client_id: str) -> None:
         self.name, self._client_id = run, client_id
 
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self._client_id:
-            for name in [name for name in scheduler.worker_plugins if name.startswith(self.name)]:
-                scheduler.loop.add_callback(scheduler.unregister_worker_plugin, None, name)
+            datasets = scheduler.extensions["publish"].datasets
+            for name in [name for name in datasets if str(name).startswith(self.name)]:
+                del datasets[name]
             scheduler.remove_plugin(self.name)
 
 
@@ -90,14 +90,15 @@ class _Unpacker(pickle.Unpickler):
 
     def __init__(self, packed: bytes, store: _Store, backend: Backend) -> None:
         super().__init__(io.BytesIO(packed))
-        self._readings, self._backend = store.readings, backend
+        self._store, self._backend = store, backend
 
-    def _placed(self, array: int | Array) -> Any:
-        if not isinstance(array, int):
+    def _placed(self, array: str | Array) -> Any:
+        if not isinstance(array, str):
             return self._backend.upload(array)
-        if not self._backend.holds(self._readings[array]):
-            self._readings[array] = self._backend.upload(self._readings[array])
-        return self._readings[array]
+        if array not in (readings := self._store.readings):
+            fetched = np.require(self._store.client.get_dataset(array), None, ("C", "A", "W"))
+            readings[array] = self._backend.upload(fetched)
+        return readings[array]
 
     def persistent_load(self, parts: Any) -> Series:
         return Series(*map(self._placed, parts))
@@ -123,12 +124,14 @@ def run_job(
     *shared: Parcel,
 ) -> Any:
     """Return ``work(backend, job, *shared)``, on the one thread that Dask gives a task."""
-    from ..compiling import build_name
+    from ..compiling import build_name  # here, so that the scheduler need not load numba
 
     worker = get_worker()
     if build_name() != build:  # one that joined after the driver's check
         raise RuntimeError(other_build(f"worker {worker.address}", build_name(), build))
-    backend, store = get_backend(choice).in_job, STORES.get((worker.id, run)) or _Store()
+    with _OPENING:
+        store = STORES[worker.id, run] = STORES.get((worker.id, run)) or _Store(worker, run)
+    backend = get_backend(choice).in_job
     with store.lock:
         arguments = []
         for parcel in shared:

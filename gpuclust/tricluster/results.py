@@ -117,7 +117,7 @@ def _search(backend: Backend, job: tuple[Results, np.random.Generator, Callback]
             Tricluster(*indices, scores, cube.describe(indices), *chance[:3], bool(beats))
         )
         reporter(len(triclusters) / n_triclusters, len(triclusters), milestone=True)
-    return replace(wanted, triclusters=triclusters, n_evaluations=search.n_evaluations)
+    return replace(wanted, triclusters=triclusters, n_evaluations=search.tally.total())
 
 
 def find_triclusters(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import dataclasses
 import math
@@ -45,7 +46,9 @@ class Search:
             Scorer(values, backend),
             Taken(np.isnan(values), limits, strategy.overlap),
         )
-        self.n_evaluations = 0
+        self.tally = collections.Counter[
+            str
+        ]()  # of evaluations; searches by other measures share it
         self._typical_residue: float | None = None
 
     def by(self, measure: str) -> Search:
@@ -58,7 +61,7 @@ class Search:
         """Return the measure, from 0 at best to 1."""
         measure = self.strategy.measure
         scores = self.scorer.scores(population, MEASURES[measure])[measure]
-        self.n_evaluations += len(scores)
+        self.tally[measure] += len(scores)
         if measure == "triq":
             return 1 - scores
         if measure != "msr3d":

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import gpuclust as gc
 from gpuclust.cluster.complete import sweep
 
 from ..support import readings
+from .test_assign import SAVED
 
 X = readings(3000, 12)
 
@@ -95,3 +97,14 @@ gc.linkage(gc.datasets.make_fleet(40_000, 12), memory="15MB", checkpoint={str(pa
         gc.linkage(fleet, checkpoint=path, progress=reports.append), gc.linkage(fleet)
     )
     assert reports[0].fraction > 0
+
+
+def test_files_of_format_version_1_still_open(tmp_path):
+    readings = np.arange(9600.0).reshape(2400, 4) ** 2 % 1009 + np.arange(2400)[:, None]
+    path, reports = shutil.copy(SAVED / "checkpoint_1.npz", tmp_path), []
+    tree = gc.linkage(readings, checkpoint=path, progress=reports.append)
+    assert np.array_equal(tree, gc.linkage(readings)) and reports[0].n_clusters < 2400
+    # This one was fitted with alpha and p, which its metric does not have.
+    model = gc.load(SAVED / "euclidean_1.npz")
+    assert np.array_equal(model.linkage_, gc.linkage(readings[:20], metric="euclidean"))
+    assert np.array_equal(model.predict(readings[:20]), model.labels_)

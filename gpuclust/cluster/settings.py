@@ -29,7 +29,7 @@ class Settings:
     progress: Callback = None
     checkpoint: str | os.PathLike[str] | None = None
     checkpoint_after: float = 0  # seconds
-    n_init: int = 12
+    n_init: int = 16
     random_state: Any = 0
 
     @staticmethod

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..backend.protocol import Array
+from ..backend.protocol import Array, Kind
 from ..compiling import compiled
 from ..fleet.readings import Readings, refuse_cells
 from ..threads import map_threads, spans
@@ -19,7 +19,8 @@ from .prepare import JOB_READINGS
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 TOLERANCE = 1e-5  # times (distance + 0.5)
 LOPSIDED = 16
-LONGEST_WARP = 2048  # steps; an alignment is one long sum, which float32 rounds visibly past this
+# Steps. An alignment is one long sum or product, which float32 rounds visibly past these.
+LONGEST_WARP = {Kind.DTW: 2048, Kind.GAK: 640}
 LARGEST_READING = 1e150  # its square must fit in float64
 
 
@@ -115,7 +116,9 @@ def working_dtype(
     # Outside these ranges float32 would overflow, or underflow as CPUs and GPUs disagree on.
     if not 1e-3 <= peak <= 1e15 or ((metric.weights < 1e-15) | (metric.weights > 1e15)).any():
         return FLOAT64
-    if metric.kind.warps and (max(lengths) > LONGEST_WARP or not 1e-3 <= metric.sigma <= 1e15):
+    if metric.kind.warps and (
+        max(lengths) > LONGEST_WARP[metric.kind] or not 1e-3 <= metric.sigma <= 1e15
+    ):
         return FLOAT64
     if sum(map(len, matrices)) < 2 or all(matrix.dtype == FLOAT32 for matrix in matrices):
         return FLOAT32

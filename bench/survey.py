@@ -259,8 +259,9 @@ GROWTH = {  # the usual n, the input, and the job
 MEASURED = """
 import time, tracemalloc, warnings, gpuclust as gc
 warnings.simplefilter("ignore")
-for n in ({usual}, {n}):
-    {make}
+n = {n}
+{make}
+for _ in range(2):  # the first run compiles, and a virtual machine backs its fresh pages
     started = time.perf_counter()
     {job}
 seconds = time.perf_counter() - started
@@ -275,10 +276,7 @@ def growth(word):
     with tempfile.TemporaryDirectory() as folder:
         for name, (usual, make, job) in GROWTH.items():
             if word in name:
-                codes = (
-                    MEASURED.format(usual=usual, n=n, make=make, job=job)
-                    for n in (usual, 10 * usual)
-                )
+                codes = (MEASURED.format(n=n, make=make, job=job) for n in (usual, 10 * usual))
                 small, large = (
                     np.array(process(["-c", c], folder)[1].split(), float) for c in codes
                 )

@@ -102,7 +102,7 @@ def timepoints(
         source["summary"].append(f"Demand is the mean of the {len(fleet):,} meters' readings.")
     country = country or ("FR" if export.is_example else None)
     demand = fleet.iloc[0] if len(fleet) == 1 else fleet.mean()
-    rules = {"country": country, "calendar": days, "month": month, "timezone": None}
+    rules: dict[str, Any] = {"country": country, "calendar": days, "month": month, "timezone": None}
     with options.connected(scheduler) as client:
         periods = fit_periods(demand, **given, **rules, backend=backend, client=client)
     labels = pd.DataFrame(

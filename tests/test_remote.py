@@ -157,15 +157,16 @@ def test_a_worker_is_killed_in_a_round_and_another_joins(client, cluster, monkey
     wait, waves, before = DaskExecutor._wait, [], set(client.nthreads())
 
     def meddle(self, futures):
-        waves.append(len(futures))
-        if len(futures) > 8 and "killed" not in waves and len(waves) > 2:
-            waves.append("killed")  # its nanny then starts a new one
+        if len(futures) > 8 and not waves:
+            waves.append(len(futures))
             os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
-        elif waves[-2:-1] == ["killed"]:
-            client.wait_for_workers(2)
+            deadline = time.monotonic() + 60  # its nanny starts a new one
+            while set(client.nthreads()) <= before and time.monotonic() < deadline:
+                time.sleep(0.05)
         wait(self, futures)
 
     monkeypatch.setattr(DaskExecutor, "_wait", meddle)
+    monkeypatch.setattr(DaskExecutor, "job_size", lambda *_: 100_000)  # plenty for the newcomer
     assert gc.linkage(FLEET, memory=TIGHT, client=client).tobytes() == gc.linkage(FLEET).tobytes()
     (newcomer,) = set(client.nthreads()) - before
     assert jobs_done(client)[newcomer] > 0

@@ -18,6 +18,7 @@ from distributed import Client, SchedulerPlugin, get_worker
 
 from ..backend import get_backend
 from ..backend.protocol import Array, Backend, Series
+from ..compiling import build_name
 
 KEPT_ARGUMENTS = 8
 WATCH_SECONDS = 0.5
@@ -124,8 +125,6 @@ def run_job(
     *shared: Parcel,
 ) -> Any:
     """Return ``work(backend, job, *shared)``, on the one thread that Dask gives a task."""
-    from ..compiling import build_name  # here, so that the scheduler need not load numba
-
     worker = get_worker()
     if build_name() != build:  # one that joined after the driver's check
         raise RuntimeError(other_build(f"worker {worker.address}", build_name(), build))

@@ -37,7 +37,7 @@ def _fit(backend: Backend, job: tuple[Array, int, int, int], series: Series) -> 
 
 
 def find_means(space: Space, counts: Array, k: int, n_starts: int, seed: int) -> Array:
-    """Return k centres, in float64, each of them the nearest to some meter if enough differ."""
+    """Return k centres, in float64 and in time order. `nearest_centres` deals with empty ones."""
     everyone, in_time = space.listing(space.host.meters), np.argsort(step_order(space.n_steps))
     (found,) = space.executor.map(_fit, [(counts, k, n_starts, seed)], everyone)
     return found[:, in_time].astype(np.float64)

@@ -1,7 +1,7 @@
 # From the project's root:
 #   docker build -f docker/Dockerfile --target cpu -t gpuclust:cpu .
 #   docker build -f docker/Dockerfile --target cuda -t gpuclust:cuda .
-FROM python:3.11-slim-bookworm AS base
+FROM python:3.14-slim-bookworm AS base
 RUN useradd --create-home --uid 1000 analyst \
     && python -m venv /opt/venv \
     && install -d -m 1777 /opt/cache /data

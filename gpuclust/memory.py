@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-Memory = int | float | str | None
+type Memory = int | float | str | None
 
 FREE_SHARE = 0.8  # of the free memory that a call takes when it is given no budget
 _CGROUPS, _MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")

@@ -20,7 +20,7 @@ class Progress(NamedTuple):
     n_clusters: int
 
 
-Callback = Callable[[Progress], object] | None
+type Callback = Callable[[Progress], object] | None
 
 
 class Reporter:

@@ -8,10 +8,6 @@ from __future__ import annotations
 import collections
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 def n_threads() -> int:
@@ -21,7 +17,7 @@ def n_threads() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
-def each_result(
+def each_result[Job, Result](
     work: Callable[[Job], Result], jobs: list[Job], n_workers: int
 ) -> Generator[Result, None, None]:
     """Yield ``work(job)`` in order. An error, Ctrl-C or closing cancels the waiting jobs."""
@@ -35,7 +31,7 @@ def each_result(
         pool.shutdown(cancel_futures=True)
 
 
-def results_in_step(
+def results_in_step[Job, Result](
     work: Callable[[Job], Result], jobs: Iterable[Job], n_workers: int
 ) -> Generator[Result, None, None]:
     """Like `each_result`, but draw a job only when a worker is nearly free, to bound the memory."""
@@ -52,7 +48,7 @@ def results_in_step(
         pool.shutdown(cancel_futures=True)
 
 
-def map_threads(
+def map_threads[Job, Result](
     work: Callable[[Job], Result], jobs: list[Job], n_workers: int | None = None
 ) -> list[Result]:
     """Run `work` on every job, by default on all cores."""

@@ -40,7 +40,7 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
 }
 COMPILING = "Compiling kernels for this machine and job; later runs will start sooner."
 CARRIED = "resample", "coverage", "quantity"  # from a model's export to that of new meters
-Command = Callable[..., None]
+type Command = Callable[..., None]
 
 
 def as_options(text: str) -> str:

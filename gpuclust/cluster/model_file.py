@@ -115,7 +115,7 @@ def _fleet_from(header: Any, arrays: Mapping[str, Any]) -> Admitted:
 def model_from(header: Any, arrays: Mapping[str, Any]) -> Grouping:
     """Rebuild a fit from an open model file."""
     fleet, given, (k, reason) = _fleet_from(header, arrays), header["settings"], header["choice"]
-    own, n_leaves = METRICS[given["metric"]].parameters, (fleet.statuses < ZERO).sum()
+    own, n_leaves = METRICS[given["metric"]].parameters, len(fleet.rows)
     measure = Measure(given["metric"], **{name: given[name] for name in own})
     settled = dataclasses.replace(measure, **{n: header[n] for n in ("alpha", "sigma") if n in own})
     settled.on(fleet.matrix.shape[1])

@@ -56,7 +56,7 @@ def _stratified(finest: Array, size: int) -> tuple[Array, Array]:
     taken = counts if len(finest) <= size else np.minimum(np.maximum(size * shares, 2), counts)
     taken, starts = taken.astype(np.intp), np.cumsum(counts) - counts
     return np.concatenate(
-        [evenly(order[a : a + n], m) for a, n, m in zip(starts, counts, taken)]
+        [evenly(order[a : a + n], int(m)) for a, n, m in zip(starts, counts, taken)]
     ), taken
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+__lazy_modules__ = {"gpuclust.fleet.read", "pandas"}
 
+from pathlib import Path
+
+import pandas as pd
+
+from ..fleet.read import read_fleet
 from .families import FAMILIES, make_family
 from .planted import make_triclusters
 from .synthetic import make_fleet
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 __all__ = [
     "EXAMPLE_CREDIT",
@@ -42,8 +43,6 @@ def load_example() -> pd.DataFrame:
     >>> load_example().shape
     (1200, 12)
     """
-    from ..fleet.read import read_fleet
-
     return read_fleet(EXAMPLE_PATH)
 
 
@@ -55,6 +54,4 @@ def load_france() -> pd.Series:
     >>> len(load_france())
     157824
     """
-    from ..fleet.read import read_fleet
-
     return read_fleet(FRANCE_PATH).iloc[0].rename("MW")

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+__lazy_modules__ = {"pandas"}
+
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 HOURS = {"month": 730.5, "day": 24, "hour": 1, "30min": 0.5, "15min": 0.25}
 FREQUENCIES = {"month": "MS", "day": "D", "hour": "h"}
@@ -73,8 +73,6 @@ def make_fleet(
     >>> make_fleet(1000, 48, step="30min").shape
     (1000, 48)
     """
-    import pandas as pd
-
     if step not in HOURS:
         raise ValueError(f"step must be one of {', '.join(HOURS)}, not {step!r}")
     if n_meters < 0 or n_steps < 1:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..backend.protocol import GAK_TERMS, Array, Formula, Kind
 
-Weights = str | ArrayLike
+type Weights = str | ArrayLike
 
 ROOTED = Kind.EUCLIDEAN, Kind.DTW  # roots of summed squares
 LOG_2 = 0.6931471805599453

@@ -9,7 +9,7 @@ import numpy as np
 from ..backend.protocol import Array
 from .cells import Cells, Predictor
 
-Box = list[Array]  # for each predictor, a mask of its levels
+type Box = list[Array]  # for each predictor, a mask of its levels
 
 PARTS_OF_DAY = {
     "nights": (22, 7),

@@ -15,7 +15,7 @@ from ..progress import Callback
 from .results import Results, find_triclusters
 from .search import Strategy
 
-Sizes = tuple[int | None, int | None, int | None] | None
+type Sizes = tuple[int | None, int | None, int | None] | None
 
 
 class TriGen(Estimator):

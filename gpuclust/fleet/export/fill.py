@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +16,9 @@ from .spool import Spool, Stored
 from .timeline import Timeline
 
 BATCH_CELLS = 1 << 19
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
-def on_all_cores(work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
+def on_all_cores[Job, Result](work: Callable[[Job], Result], jobs: list[Job]) -> list[Result]:
     """Map over as many threads as pyarrow uses, which spares loading numba."""
     return list(each_result(work, jobs, pa.cpu_count()))
 

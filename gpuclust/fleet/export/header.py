@@ -7,7 +7,7 @@ import csv
 import functools
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .numbers import is_number
 from .options import NoTableError
@@ -16,7 +16,6 @@ from .words import NULLS, is_unit
 
 COLUMNS_SEEN = 40
 _DATED = {"date", "stamp"}
-Item = TypeVar("Item")
 
 
 class Head(NamedTuple):
@@ -29,7 +28,7 @@ class Head(NamedTuple):
     first_cells: list[str]  # of some rows of data
 
 
-def commonest(items: Iterable[Item]) -> Item:
+def commonest[Item](items: Iterable[Item]) -> Item:
     """Return the most frequent item, and of several the first."""
     return collections.Counter(items).most_common(1)[0][0]
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,10 +14,9 @@ from .options import some
 from .words import CHANNEL, CONSUMPTION, ID, METER, NOT_USAGE, SUMMARY, TIME, VALUE, plain, says
 
 MAX_CHANNELS = 40
-Item = TypeVar("Item")
 
 
-def narrow(items: list[Item], *preferences: Callable[[Item], object]) -> list[Item]:
+def narrow[Item](items: list[Item], *preferences: Callable[[Item], object]) -> list[Item]:
     """Keep the items that meet each preference in turn, unless none does."""
     for is_better in preferences:
         items = list(filter(is_better, items)) or items

@@ -19,7 +19,7 @@ from .words import ID, METER, says
 PART_CELLS = 1 << 20
 SAMPLE_ROWS = 100_000
 
-Batches = Callable[[list[int], int], Iterator[list[pa.Array]]]
+type Batches = Callable[[list[int], int], Iterator[list[pa.Array]]]
 
 
 def _distinct_text(column: pa.Array) -> pa.Array:

@@ -14,7 +14,7 @@ from ...backend.protocol import Array
 from ..steps import DAY, HOUR
 from .stamps import NONE
 
-Zone = str | datetime.timezone
+type Zone = str | datetime.timezone
 
 # One zone for each set of rules in wide use.
 USUAL = (

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +15,7 @@ from ..backend import Choice, beside
 from ..backend.protocol import Array
 from ..estimator import Estimator
 from ..files import replacing
+from ..fleet.quality import fault_names
 from ..fleet.readings import as_readings
 from ..memory import Memory
 from .admission import status_names
@@ -33,6 +35,8 @@ class MeterClusterer(ClusterMixin, Estimator):
         self._model, fleet, distance = model, model.fleet, model.distance
         self.labels_ = beside(X, fleet.spread(model.leaf_labels, -1))
         self.status_, self.meter_ids_ = status_names(fleet.statuses), fleet.ids
+        self.false_readings_ = fleet.quality.false_readings
+        self.faults_ = fault_names(fleet.quality.faults)
         self.n_clusters_, self.reason_ = model.choice
         self.alpha_, self.sigma_ = distance.number("alpha"), distance.number("sigma")
         self.correlation_share_ = distance.correlation_share
@@ -45,6 +49,7 @@ class MeterClusterer(ClusterMixin, Estimator):
         given = vars(settings) | vars(settings.measure) | {"linkage": settings.method}
         given |= {"n_clusters": model.wanted, "peel": model.peel or False}
         given["min_coverage"] = model.fleet.rules.min_coverage
+        given["screen"] = model.fleet.rules.usual_peak < math.inf
         return self.set_params(**{name: given[name] for name in own})._adopt(model, None)
 
     def _running(self) -> Grouping:
@@ -66,13 +71,14 @@ class MeterClusterer(ClusterMixin, Estimator):
     def assign(self, X: Any) -> pd.DataFrame:
         """Give each new meter the cluster of the nearest centre or, for a tree, fitted meter.
 
-        A DataFrame's columns are aligned by name. Gaps are treated as in `fit`.
+        A DataFrame's columns are aligned by name. Gaps and false readings are treated as in `fit`.
 
         Returns
         -------
         DataFrame, with a row for each meter
-            `cluster` and `status`; the `distance`, and except for k-means the `nearest_meter`; and
-            `unusual`, where that distance is beyond those of 99% of the fitted meters.
+            `cluster` and `status`; the `distance`, and except for k-means the `nearest_meter`;
+            `unusual`, where that distance is beyond those of 99% of the fitted meters; and the
+            meter's `false_readings` and `fault`.
         """
         # A fit often outlives its cluster, and the answer is the same without one.
         client = self.client if getattr(self.client, "status", None) != "closed" else None

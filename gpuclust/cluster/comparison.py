@@ -59,8 +59,8 @@ def _sample(fleet: Admitted, size: int) -> Admitted:
     """Return meters spread evenly by usage, in their own order."""
     by_usage = np.argsort(fleet.matrix.mean(axis=1, dtype=np.float64), kind="stable")
     leaves = np.sort(evenly(by_usage, size))
-    rows = fleet.rows[leaves]
-    return Admitted(fleet.ids[rows], fleet.statuses[rows], fleet.matrix[leaves], fleet.rules)
+
+    return fleet.take(leaves)
 
 
 def compared_meters(fleet: Admitted, plans: Iterable[Settings], max_meters: int | None) -> Admitted:

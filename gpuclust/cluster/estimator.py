@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -17,6 +18,7 @@ from ..memory import Memory
 from ..progress import Callback
 from .admission import MIN_COVERAGE, admit
 from .base import MeterClusterer
+from .fitting import room_check
 from .hierarchy import fit_hierarchy
 from .model_file import model_from
 from .peel import peel_share
@@ -30,11 +32,14 @@ class HierarchicalClustering(MeterClusterer):
     ----------
     n_clusters : int or "auto"
         There are always exactly this many, also where merges tie, besides any peeled one. "auto"
-        chooses from the elbow curve and the silhouettes.
+        takes an elbow of the curve whose clusters come back in refits, or else 3.
     peel : bool or float
-        Set high users aside as cluster 0: at most this share of the meters, or 15% for True.
+        Set high users and large exporters aside as cluster 0: at most this share of the meters, or
+        15% for True.
     min_coverage : float
         Meters with this share of the steps have their gaps filled. The others are left out.
+    screen : bool
+        Whether to make gaps of false readings, such as 999999 in a home.
     linkage : {"complete", "average", "single"}
     alpha : float from 0 to 1, or "auto"
         "auto" gives RDPC's two terms the same median, so the readings' unit does not matter. The
@@ -49,6 +54,12 @@ class HierarchicalClustering(MeterClusterer):
         left out gets -1.
     status_ : array of shape (meters,)
         "ok", "filled" or "constant" for a clustered meter; "zero", "gaps" or "empty" for another.
+    false_readings_ : array of shape (meters,)
+        How many of each meter's readings were false, and became gaps.
+    faults_ : array of shape (meters,)
+        "dead" if a meter read zero for two weeks, "stuck" if it repeated another reading, else "".
+    isolation_ : array of shape (meters,)
+        The height at which each meter first joins the tree; NaN for one that is left out.
     n_clusters_, reason_ : int, and str or None
         The number of clusters without the peeled one, and why "auto" chose it.
     meter_ids_ : array of shape (meters,)
@@ -73,6 +84,7 @@ class HierarchicalClustering(MeterClusterer):
         *,
         peel: bool | float = False,
         min_coverage: float = MIN_COVERAGE,
+        screen: bool = True,
         linkage: str = "complete",
         metric: str = "rdpc",
         alpha: float | str = "auto",
@@ -90,6 +102,7 @@ class HierarchicalClustering(MeterClusterer):
         self.n_clusters = n_clusters
         self.peel = peel
         self.min_coverage = min_coverage
+        self.screen = screen
         self.linkage = linkage
         self.metric = metric
         self.alpha = alpha
@@ -107,13 +120,15 @@ class HierarchicalClustering(MeterClusterer):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster `X`, an array, DataFrame or CuPy array of shape (meters, steps). Ignores `y`."""
         given = self.get_params(deep=False)
-        n_clusters, peel, coverage = map(given.pop, ("n_clusters", "peel", "min_coverage"))
+        n_clusters, peel = given.pop("n_clusters"), given.pop("peel")
+        coverage, screen = given.pop("min_coverage"), given.pop("screen")
         settings = Settings.of(method=given.pop("linkage"), **given)
-        fleet = admit(as_readings(X), coverage)
+        fleet = admit(as_readings(X), coverage, screen, room_check(settings, n_clusters))
         return self._adopt(fit_hierarchy(fleet, settings, n_clusters, peel), X)
 
     def _adopt(self, model: Any, X: Any) -> Self:
         self.linkage_ = beside(X, model.tree)
+        self.isolation_ = beside(X, model.fleet.spread(model.isolation, math.nan))
         return super()._adopt(model, X)
 
     def recut(self, n_clusters: int | str, *, peel: bool | float | None = None) -> Self:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from .admission import Admitted
-from .centres.partition import fit_partition
+from .admission import Admitted, RoomCheck
+from .centres.partition import fit_partition, require_partition_room
 from .grouping import Grouping
-from .hierarchy import fit_hierarchy
+from .hierarchy import fit_hierarchy, require_tree_room
 from .settings import Settings
 
 METHODS = "hierarchical", "kmedoids", "kmeans"
@@ -24,6 +24,13 @@ def method_settings(method: str, **given: Any) -> Settings:
     if method == "kmeans" and given.setdefault("metric", "euclidean") != "euclidean":
         raise ValueError(f"kmeans is Euclidean. For the metric {given['metric']}, use kmedoids.")
     return Settings.of(method=method, **given)
+
+
+def room_check(settings: Settings, n_clusters: Any) -> RoomCheck:
+    """Return a function that refuses a fleet's shape, if the method cannot fit it in the budget."""
+    if settings.method in METHODS[1:]:
+        return lambda shape: require_partition_room(shape, settings, n_clusters)
+    return lambda shape: require_tree_room(shape, settings)
 
 
 def fit(fleet: Admitted, settings: Settings, n_clusters: Any, peel: Any = None) -> Grouping:

@@ -29,10 +29,11 @@ from .describe import describe
 from .profiles import by_year, mean_series, members
 from .scores import Scores
 from .settings import Settings
-from .stability import Stability
+from .stability import Refits, Stability
 
 SAMPLE_STEPS = 6e9  # pairs times steps that a sample may cost
 SAMPLE_METERS = 500, 4096
+FEWEST_SAMPLED = 24
 NEAREST_WORDS = 60  # for each meter in a search: its sketch, orders and results
 UNUSUAL = 0.99
 
@@ -44,9 +45,9 @@ def rank_by_usage(labels: Array, usage: Array) -> Array:
     return np.argsort(np.argsort(means, kind="stable"))
 
 
-def sample_size(n_steps: int, work: float, budget: int) -> int:
+def sample_size(n_steps: int, work: float, budget: int, least: float = SAMPLE_METERS[0]) -> int:
     """Return how many meters' distances cost little, at `work` a pair, and fit in the budget."""
-    size = np.clip(math.sqrt(SAMPLE_STEPS / work), *SAMPLE_METERS)
+    size = np.clip(math.sqrt(SAMPLE_STEPS / work), least, SAMPLE_METERS[1])
     return max(int(min(size, math.sqrt(budget / 24), budget / (80 * n_steps))), 2)
 
 
@@ -78,8 +79,13 @@ class Grouping(abc.ABC):
 
     @property
     @abc.abstractmethod
+    def refits(self) -> Refits:
+        """Fits on subsamples, with the same distance, peeling and k."""
+
+    @property
     def stability(self) -> Stability:
-        """The agreement between fits on subsamples, with the same distance, peeling and k."""
+        """The agreement between those fits."""
+        return self.refits.stability
 
     @abc.abstractmethod
     def _landmarks(self) -> tuple[Readings, Array, float]:
@@ -114,8 +120,8 @@ class Grouping(abc.ABC):
         return members(self.leaf_labels)
 
     def labels_table(self) -> pd.DataFrame:
-        """Return every input meter's cluster and status."""
-        return self.fleet.table(cluster=self.fleet.spread(self.leaf_labels, -1))
+        """Return every input meter's cluster, status and flaws."""
+        return self.fleet.table(self.fleet.spread(self.leaf_labels, -1))
 
     @functools.cached_property
     def means(self) -> pd.DataFrame:
@@ -124,10 +130,11 @@ class Grouping(abc.ABC):
 
     @functools.cached_property
     def profiles(self) -> pd.DataFrame:
-        """A row for each cluster and year, with the cluster's description."""
+        """A row for each cluster and year, with the cluster's stability and description."""
         table = by_year(self.fleet.matrix, self.clusters, self.means, self.fleet.axis)
-        median = float(np.median(self.usage))
-        return table.join(describe(self.means, table["change"], median, self.fleet))
+        clusters = table.index.get_level_values("cluster")
+        table["stability"] = self.refits.by_cluster(self.leaf_labels)[clusters]
+        return table.join(describe(self.fleet, self.usage, self.clusters))
 
     def _least_dtype(self) -> np.dtype[Any]:
         return requested_dtype(self.settings.dtype)
@@ -142,26 +149,33 @@ class Grouping(abc.ABC):
     def _sample_size(self, n_passes: float) -> int:
         n_steps = self.fleet.matrix.shape[1]
         work = n_passes * self.distance.measure.on(n_steps).work(n_steps)
-        return sample_size(n_steps, work, host_budget(self.settings.memory))
+        # Where pairs are very expensive, judging a fit must still cost only a fraction of it.
+        least = max(math.sqrt(10 * SAMPLE_STEPS / work), len(self.fleet.matrix) / 6, FEWEST_SAMPLED)
+        budget = host_budget(self.settings.memory)
+        return sample_size(n_steps, work, budget, min(least, SAMPLE_METERS[0]))
+
+    def _require_assign_room(self, n_known: int, shape: tuple[int, int]) -> None:
+        n_meters, n_steps = n_known + shape[0], shape[1]
+        metric = self.distance.measure.on(n_steps)
+        needed = prepared_bytes((n_meters, n_steps), metric, self._least_dtype())
+        needed += n_meters * (16 * n_steps + 4 * NEAREST_WORDS)
+        job = f"Assigning {shape[0]:,} meters to a model of {n_known:,}"
+        remedy = "Assign fewer at a time, or raise memory=."
+        require(needed, host_budget(self.settings.memory), job, remedy)
 
     def assign(self, readings: Readings, client: Client = None) -> pd.DataFrame:
         """Give each new meter the cluster of the nearest landmark."""
-        new, (known, clusters, usual) = admit_new(readings, self.fleet.rules), self._landmarks()
+        known, clusters, usual = self._landmarks()
+        check_room = functools.partial(self._require_assign_room, len(clusters))
+        new = admit_new(readings, self.fleet.rules, check_room)
         distances, found, settings = np.empty(0), np.empty(0, np.intp), self.settings
         if len(new.matrix):
-            n_meters, n_steps = len(clusters) + len(new.matrix), new.matrix.shape[1]
-            metric = self.distance.measure.on(n_steps)
-            needed = prepared_bytes((n_meters, n_steps), metric, self._least_dtype())
-            needed += n_meters * (16 * n_steps + 4 * NEAREST_WORDS)
-            job = f"Assigning {len(new.matrix):,} meters to a model of {len(clusters):,}"
-            remedy = "Assign fewer at a time, or raise memory=."
-            require(needed, host_budget(settings.memory), job, remedy)
             with open_executor(settings.backend, client) as executor:
                 space = self._space([known, new.readings()], executor)
                 distances, found = nearest(space, len(clusters))
-        table = new.table(cluster=new.spread(clusters[found], -1))
-        table["distance"] = new.spread(distances.astype(np.float64), np.nan)
+        distances = new.spread(distances.astype(np.float64), np.nan)
+        details: dict[str, Array] = {"distance": distances}
         if known.ids is not None:
-            table["nearest_meter"] = new.spread(known.ids[found].astype(object), None)
-        table["unusual"] = table["distance"] > usual
-        return table
+            details["nearest_meter"] = new.spread(known.ids[found].astype(object), None)
+        details["unusual"] = distances > usual
+        return new.table(new.spread(clusters[found], -1), **details)

@@ -8,19 +8,26 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from ..backend import get_backend
 from ..backend.protocol import Array
 from ..distance.metrics import is_auto
+from ..distance.precision import requested_dtype
 from ..fleet.readings import Readings
+from ..memory import host_budget
+from ..progress import announcer
 from ..sampling import evenly
+from ..threads import spans
 from .admission import Admitted
 from .grouping import UNUSUAL, Grouping, rank_by_usage
-from .linkage import build_tree
-from .peel import peel_share, regular_branch
+from .linkage import _check_budget, build_tree
+from .peel import peel_share, regular_node
+from .profiles import BATCH_READINGS
 from .scores import Scores, score_cuts
 from .settings import Settings
-from .stability import Stability, measure_stability
-from .tree import check_n_clusters, cut_tree
+from .stability import Refits, subsamples
+from .tree import branch, check_n_clusters, cut_tree
 
 CURVE_KS = 15, 60  # the least and the most that the elbow curve covers
 
@@ -36,19 +43,51 @@ class Hierarchy(Grouping):
             check_n_clusters(self.wanted, len(self.fleet.matrix))
 
     @functools.cached_property
-    def regular(self) -> tuple[Array, Array]:
-        """The leaves that are not peeled, and their own tree."""
+    def _size(self) -> Array:
+        """Each leaf's mean absolute reading."""
+        matrix = self.fleet.matrix
+        if matrix.min() >= 0:
+            return self.usage
+        batches = spans(0, len(matrix), BATCH_READINGS // matrix.shape[1])
+        return np.concatenate([np.abs(matrix[a:b]).mean(axis=1, dtype=float) for a, b in batches])
+
+    def _regular_node(self, tree: Array, leaves: Array | slice) -> int:
+        if not self.peel:
+            return 2 * len(tree)
         n_least = 1 if isinstance(self.wanted, str) else self.wanted
-        return regular_branch(self.tree, self.usage, self.peel, n_least)
+        return regular_node(tree, self.usage[leaves], self._size[leaves], self.peel, n_least)
+
+    @functools.cached_property
+    def regular_root(self) -> int:
+        """The node above the leaves that are not peeled."""
+        return self._regular_node(self.tree, slice(None))
+
+    @functools.cached_property
+    def regular(self) -> tuple[Array, Array]:
+        """Those leaves, and their own tree."""
+        return branch(self.tree, self.regular_root)
 
     @functools.cached_property
     def choice(self) -> tuple[int, str | None]:
-        return self.scores.choose() if isinstance(self.wanted, str) else (int(self.wanted), None)
+        if isinstance(self.wanted, str):
+            return self.scores.choose(lambda k: self._refits_at(k).stability.mean)
+        return int(self.wanted), None
 
-    def keep_choice(self, n_clusters: int, reason: str | None) -> None:
-        """Take an earlier choice, which another sample or version might not repeat."""
+    def keep_choice(self, regular_root: int, n_clusters: int, reason: str | None) -> None:
+        """Take an earlier peeling and choice, which another sample or version might not repeat."""
+        self.regular_root = regular_root
         check_n_clusters(n_clusters, len(self.regular[0]))
         self.choice = n_clusters, reason
+
+    @functools.cached_property
+    def isolation(self) -> Array:
+        """The height at which each leaf first joins another meter or cluster."""
+        heights = np.full(2 * len(self.tree) + 1, np.nan)
+        heights[self.tree[:, :2].astype(np.intp)] = self.tree[:, 2:3]
+        return heights[: len(self.tree) + 1]
+
+    def labels_table(self) -> pd.DataFrame:
+        return super().labels_table().assign(isolation=self.fleet.spread(self.isolation, np.nan))
 
     @functools.cached_property
     def leaf_labels(self) -> Array:
@@ -65,30 +104,52 @@ class Hierarchy(Grouping):
 
         def square(sample: Array) -> Array:
             space = self._space([Readings(self.fleet.matrix[leaves[sample]])])
-            return space.square(space.listing(space.host.meters))
+            return space.square(
+                space.listing(space.host.meters), report=announcer("Scoring the cuts")
+            )
 
         order = np.argsort(np.argsort(self.canonical.rows)[leaves])
         return score_cuts(tree, order, max_k, self._sample_size(1), square)
 
     @functools.cached_property
-    def stability(self) -> Stability:
-        settings = dataclasses.replace(self.settings, measure=self.distance.measure)
+    def _subsample_trees(self) -> tuple[Array, list[Array], list[tuple[Array, Array]]]:
+        """A sample, the places of each subsample in it, and each one's regular leaves and tree."""
+        sample = evenly(self.canonical.rows, self._sample_size(3))
+        places, branches = subsamples(len(sample)), []
+        report = announcer("Measuring the stability")
+        for number, chosen in enumerate(places):
+            settings = dataclasses.replace(
+                self.settings,
+                measure=self.distance.measure,
+                progress=lambda now, done=number: report((done + now.fraction) / len(places)),  # type: ignore[misc]
+            )
+            tree = build_tree(Readings(self.fleet.matrix[sample[chosen]]), settings).matrix
+            branches.append(branch(tree, self._regular_node(tree, sample[chosen])))
+        return sample, places, branches
 
-        def refit(leaves: Array) -> Array:
-            k, labels = min(self.choice[0], len(leaves)), np.zeros(len(leaves), np.int64)
-            tree = build_tree(Readings(self.fleet.matrix[leaves]), settings).matrix
-            kept, tree = regular_branch(tree, self.usage[leaves], self.peel, k)
-            labels[kept] = cut_tree(tree, k) + 1
-            return labels
+    def _refits_at(self, k: int) -> Refits:
+        sample, places, branches = self._subsample_trees
+        labels = [np.zeros(len(chosen), np.int64) for chosen in places]
+        for found, (kept, tree) in zip(labels, branches):
+            found[kept] = cut_tree(tree, min(k, len(kept))) + 1
+        return Refits(sample, places, labels)
 
-        return measure_stability(evenly(self.canonical.rows, self._sample_size(3)), refit)
+    @functools.cached_property
+    def refits(self) -> Refits:
+        return self._refits_at(self.choice[0])
 
     def _landmarks(self) -> tuple[Readings, Array, float]:
         """The usual distance is the height by which nearly all meters have joined another."""
-        tree, known = self.tree, self.canonical.distinct
-        heights = np.repeat(tree[:, 2], (tree[:, :2] <= len(tree)).sum(axis=1))
-        usual = float(np.quantile(heights, UNUSUAL)) if len(heights) else 0.0
+        known = self.canonical.distinct
+        usual = float(np.quantile(self.isolation, UNUSUAL)) if len(self.tree) else 0.0
         return self.fleet.readings().take(known), self.leaf_labels[known], usual
+
+
+def require_tree_room(shape: tuple[int, int], settings: Settings) -> None:
+    """Refuse a fleet of this shape if the budget cannot hold it."""
+    metric, dtype = settings.measure.on(shape[1]), requested_dtype(settings.dtype)
+    host = get_backend("cpu")  # a device's own room is checked when the fit starts
+    _check_budget(settings.method, shape, metric, dtype, host_budget(settings.memory), host)
 
 
 def fit_hierarchy(fleet: Admitted, settings: Settings, n_clusters: Any, peel: Any) -> Hierarchy:

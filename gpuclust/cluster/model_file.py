@@ -16,13 +16,16 @@ from ..distance.balance import Calibrated
 from ..distance.metrics import METRICS, Measure
 from ..distance.precision import requested_dtype
 from ..fleet.axis import Axis
+from ..fleet.faults import FAULTS
 from ..fleet.gaps import GapModel
-from .admission import STATUSES, ZERO, Admitted, Rules
+from ..fleet.quality import Quality
+from ..fleet.screening import find_false_readings
+from .admission import STATUSES, Admitted, Rules
 from .centres.partition import Centres, Partition
 from .grouping import Grouping
 from .hierarchy import Hierarchy
 from .linkage import METHODS
-from .peel import peel_share
+from .peel import peel_share, regular_node
 from .settings import Settings
 
 ESTIMATORS = dict.fromkeys(METHODS, "HierarchicalClustering")
@@ -39,6 +42,7 @@ def write_model(model: Grouping, file: BinaryIO) -> None:
         "choice": model.choice,
         "peel": model.peel,
         "min_coverage": rules.min_coverage,
+        "usual_peak": repr(rules.usual_peak),  # as text, since JSON has no infinity
         "settings": given | {"dtype": settings.dtype and requested_dtype(settings.dtype).name},
         "alpha": model.distance.number("alpha"),
         "sigma": model.distance.number("sigma"),
@@ -49,10 +53,13 @@ def write_model(model: Grouping, file: BinaryIO) -> None:
         "names": {"ids": fleet.ids.astype(object).tolist(), "steps": rules.axis.names},
     }
     arrays = {"statuses": fleet.statuses, "used": rules.used, "pattern": rules.gaps.pattern}
+    arrays |= {"false_readings": fleet.quality.false_readings.astype(np.uint32)}
+    arrays |= {"faults": fleet.quality.faults}
     if rules.axis.wall is not None:
         arrays["wall"] = rules.axis.wall
     if isinstance(model, Hierarchy):
         arrays |= {"readings": fleet.matrix, "linkage": model.tree}
+        header["regular_root"] = model.regular_root
     elif isinstance(model, Partition):
         centres, seed = model.centres, settings.random_state
         header["search"] = {
@@ -87,20 +94,29 @@ def _fleet_from(header: Any, arrays: Mapping[str, Any]) -> Admitted:
     names = header["names"]
     axis = Axis([*map(str, names["steps"])], wall=arrays.get("wall"), **header["steps"])
     gaps = GapModel(arrays["pattern"].astype(np.float64), [*map(int, header["cycles"])])
-    rules, n_steps = (
-        Rules(axis, arrays["used"], gaps, float(header["min_coverage"])),
-        len(axis.names),
-    )
+    # Files without a usual peak are of fits that screened nothing, so their new meters are judged
+    # by the readings that the file holds.
+    readings, n_steps = np.ascontiguousarray(arrays["readings"]), len(axis.names)
+    if "usual_peak" in header:
+        usual_peak = float(header["usual_peak"])
+    else:
+        usual_peak = find_false_readings(readings).usual_peak
+    rules = Rules(axis, arrays["used"], gaps, float(header["min_coverage"]), usual_peak)
     ids = np.fromiter(
         (tuple(id_) if isinstance(id_, list) else id_ for id_ in names["ids"]), object
     )
     if all(type(id_) is int and abs(id_) < 2**63 for id_ in ids):
         ids = ids.astype(np.int64)
-    fleet = Admitted(ids, arrays["statuses"], np.ascontiguousarray(arrays["readings"]), rules)
+    quality = Quality.flawless(len(ids))
+    quality.false_readings[:] = arrays.get("false_readings", 0)
+    quality.faults[:] = arrays.get("faults", 0)
+    fleet = Admitted(ids, arrays["statuses"], readings, rules, quality)
     _require(
         ids.shape == fleet.statuses.shape
         and fleet.statuses.dtype == np.uint8
         and fleet.statuses.max() < len(STATUSES)
+        and quality.faults.max() < len(FAULTS)
+        and usual_peak >= 0
         and fleet.matrix.shape[1:] == (len(rules.used),)
         and fleet.matrix.dtype in (np.float32, np.float64)
         and np.isfinite(fleet.matrix).all()
@@ -110,6 +126,12 @@ def _fleet_from(header: Any, arrays: Mapping[str, Any]) -> Admitted:
         and (axis.wall is None or axis.wall.shape == (n_steps,))
     )
     return fleet
+
+
+def _root_by_net_usage(model: Hierarchy) -> int:
+    """Repeat the peeling of a file that does not record it, in which exporters were low users."""
+    n_least = 1 if isinstance(model.wanted, str) else model.wanted
+    return regular_node(model.tree, np.zeros_like(model.usage), model.usage, model.peel, n_least)
 
 
 def model_from(header: Any, arrays: Mapping[str, Any]) -> Grouping:
@@ -130,7 +152,9 @@ def model_from(header: Any, arrays: Mapping[str, Any]) -> Grouping:
         tree = arrays["linkage"].astype(np.float64)
         _require(len(fleet.matrix) == n_leaves and _is_tree(tree, n_leaves))
         hierarchy = Hierarchy(fleet=fleet, tree=tree, peel=peel_share(header["peel"]), **common)
-        hierarchy.keep_choice(k, reason)
+        root = header["regular_root"] if "regular_root" in header else _root_by_net_usage(hierarchy)
+        _require(type(root) is int and 0 <= root <= 2 * len(tree))
+        hierarchy.keep_choice(root, k, reason)
         return hierarchy
     labels, clusters = (arrays[name].astype(np.int64) for name in ("labels", "clusters"))
     rows = arrays["medoids"] if given["method"] == "kmedoids" else None

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..backend.protocol import Array
-from .tree import branch
 
 DEFAULT_SHARE = 0.15  # the paper has no rule for stopping; it set 13% aside
 
@@ -26,19 +25,27 @@ def peel_share(peel: Any) -> float:
     return float(peel)
 
 
-def regular_branch(tree: Array, usage: Array, share: float, n_least: int) -> tuple[Array, Array]:
-    """Return the meters that stay, at least `n_least`, and their tree."""
+def regular_node(tree: Array, usage: Array, size: Array, share: float, n_least: int) -> int:
+    """Return the node of the meters that stay, which are at least `n_least`.
+
+    `usage` is each meter's mean reading, and `size` the mean of their absolute values. By that, a
+    solar farm is as far from the homes as a factory is, and is set aside in the same way.
+    """
     n_meters, node = len(usage), 2 * len(tree)
     if share == 0:
-        return branch(tree, node)
-    children, totals = tree[:, :2].astype(np.intp), usage.tolist()
-    for first, second in zip(*children.T.tolist()):
+        return node
+    children, totals = tree[:, :2].astype(np.intp), (size + 1j * usage).tolist()
+    for first, second in zip(*children.T.tolist()):  # a complex number carries both sums
         totals.append(totals[first] + totals[second])
-    sizes = np.concatenate([np.ones(n_meters), tree[:, 3]])
+    counts = np.concatenate([np.ones(n_meters), tree[:, 3]])
     least = max(n_meters * (1 - share) - 1e-9, n_least)
     while node >= n_meters and tree[node - n_meters, 2] > 0:
-        lower = min(children[node - n_meters], key=lambda child: totals[child] / sizes[child])
-        if sizes[lower] < least:
+        sides = children[node - n_meters]
+        lower, higher = sorted(sides, key=lambda side: totals[side].real / counts[side])
+        if counts[lower] >= least:
+            node = int(lower)
+        elif counts[higher] >= least and totals[lower].imag < 0 < totals[higher].imag:
+            node = int(higher)  # a few small exporters must not stop the peeling either
+        else:
             break
-        node = int(lower)
-    return branch(tree, node)
+    return node

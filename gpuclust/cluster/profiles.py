@@ -102,8 +102,8 @@ def by_slot(means: pd.DataFrame, axis: Axis, by: str) -> pd.DataFrame:
     return table.rename(columns=lambda slot: slot_name(by, slot)).rename_axis(columns=by)
 
 
-def _changes(means: pd.DataFrame, calendar: pd.DataFrame) -> dict[int, pd.Series]:
-    """Compare each year with the one before, over the dates that both have."""
+def yearly_changes(means: pd.DataFrame, calendar: pd.DataFrame) -> dict[int, pd.Series]:
+    """Compare each column's years with the one before, over the dates that both have."""
     if "year" not in calendar:
         return {}
     dates = calendar["month"] * 32
@@ -127,7 +127,7 @@ def by_year(
     """Return a row for each cluster and year. Undated steps count as one year, "all"."""
     calendar, tables = axis.calendar, {}
     correlations = np.array([_correlations(matrix, rows) for rows in clusters.values()])
-    changes = _changes(means, calendar)
+    changes = yearly_changes(means, calendar)
     for year, part in means.groupby(calendar.get("year", lambda _: "all")):
         table = part.agg(["count", "sum", "max", "min", "mean", "std"]).T
         table = table.rename(columns={"count": "steps", "sum": "total", "std": "sd"})

@@ -9,10 +9,13 @@ import numpy as np
 
 from ..backend.protocol import Array
 from ..sampling import evenly
+from .stability import CORES_HOLD, STABLE
 from .tree import crown, cut_tree
 
 LEAST_GAIN = 0.03  # of an elbow: the logarithm of how much the curve falls on the way to it
 CLEAR_SILHOUETTE = 0.5
+COARSE_K = 3  # any continuum can be cut in two, so that says little
+STEADIER = 0.15  # more than the agreement varies from one sample to the next
 
 
 class Scores(NamedTuple):
@@ -31,20 +34,26 @@ class Scores(NamedTuple):
             np.flatnonzero((gains[:-1] > LEAST_GAIN) & (gains[:-1] > 2 * gains[1:])) + 2
         ).tolist()
 
-    def choose(self) -> tuple[int, str]:
-        """Return a k, and the reason for it."""
+    def choose(self, agreement: Callable[[int], float]) -> tuple[int, str]:
+        """Return a k, and the reason for it. `agreement(k)` is the stability of that cut."""
         if len(self.within) < 3 or self.within[0] == 0:
             return 1, "the meters are too few or too alike to divide"
-        elbows = self.elbows()
-        best = max(elbows or range(2, len(self.within) + 1), key=lambda k: self.silhouettes[k - 1])
-        score = f"{self.silhouettes[best - 1]:.2f}"
-        if not elbows:
-            return best, f"the curve has no elbow, and this k has the highest silhouette, {score}"
-        if self.silhouettes[best - 1] >= CLEAR_SILHOUETTE:
-            return best, f"of the curve's elbows it has the highest silhouette, {score}"
-        return elbows[:3][-1], (
-            f"no elbow has clearly separate groups (their best silhouette is {score}), so this is "
-            f"the most detailed of the first elbows ({', '.join(map(str, elbows[:3]))})"
+        steadiness = {k: agreement(k) for k in self.elbows()}
+        holding = [k for k in steadiness if steadiness[k] >= CORES_HOLD]
+        if clear := [k for k in holding if self.silhouettes[k - 1] >= CLEAR_SILHOUETTE]:
+            k = max(clear, key=lambda k: self.silhouettes[k - 1])
+            return k, (
+                "of the elbows whose clusters come back in refits it has the highest silhouette, "
+                f"{self.silhouettes[k - 1]:.2f}"
+            )
+        # In a continuum the elbows are accidents of the sample, and so is a small lead among them.
+        least = min(agreement(COARSE_K) + STEADIER, STABLE)
+        if steady := [k for k in holding if steadiness[k] >= least]:
+            k = max(steady, key=steadiness.__getitem__)
+            return k, f"it is the steadiest elbow: refits agree on it to {steadiness[k]:.2f}"
+        return COARSE_K, (
+            "the fleet has no clearly separate groups, and no elbow of the curve is much steadier "
+            "in refits than this coarse cut"
         )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from ..backend.protocol import Array
 
 N_FITS, SHARE = 6, 0.8
+STABLE = 0.8  # the agreement from which choosing k and the report call a partition stable
+CORES_HOLD = 0.5  # and from which at least the cores of its clusters come back
 
 
 class Stability(NamedTuple):
@@ -49,17 +52,40 @@ def adjusted_rand_index(first: Array, second: Array) -> float:
     return rand_index_of(cross_table(first, second))
 
 
-def measure_stability(
-    sample: Array, refit: Callable[[Array], Array], n_fits: int = N_FITS
-) -> Stability:
-    """`refit(meters)` returns their labels. Each two fits are compared on the meters they share."""
-    rng, labels = np.random.default_rng(0), np.full((n_fits, len(sample)), -1)
-    for fit in labels:
-        chosen = np.sort(rng.permutation(len(sample))[: int(np.ceil(SHARE * len(sample)))])
-        fit[chosen] = refit(sample[chosen])
-    scores = [
-        adjusted_rand_index(first[shared], second[shared])
-        for first, second in itertools.combinations(labels, 2)
-        for shared in [(first >= 0) & (second >= 0)]
-    ]
-    return Stability(float(np.mean(scores)), min(scores), max(scores), len(sample))
+def subsamples(size: int, n_fits: int = N_FITS) -> list[Array]:
+    """Return the ascending places of a random 80% of a sample, for each fit."""
+    rng, n_chosen = np.random.default_rng(0), int(np.ceil(SHARE * size))
+    return [np.sort(rng.permutation(size)[:n_chosen]) for _ in range(n_fits)]
+
+
+class Refits:
+    """The labels that fits on subsamples gave to the meters of a `sample`."""
+
+    def __init__(self, sample: Array, places: list[Array], labels: Iterable[Array]) -> None:
+        self.sample = sample
+        self.labels = np.full((len(places), len(sample)), -1)
+        for row, chosen, found in zip(self.labels, places, labels):
+            row[chosen] = found
+
+    @functools.cached_property
+    def stability(self) -> Stability:
+        """The agreement of each two fits, on the meters that they share."""
+        scores = []
+        for first, second in itertools.combinations(self.labels, 2):
+            shared = (first >= 0) & (second >= 0)
+            scores.append(adjusted_rand_index(first[shared], second[shared]))
+        return Stability(float(np.mean(scores)), min(scores), max(scores), len(self.sample))
+
+    def by_cluster(self, labels: Array) -> Array:
+        """Return each cluster's mean Jaccard index with its best match in a refit (Hennig, 2007).
+
+        `labels` are those of the whole fleet. A cluster with no meter in any refit gets NaN.
+        """
+        totals, counts = np.zeros((2, labels.max() + 1))
+        for refit in self.labels:
+            shared = cross_table(labels[self.sample][refit >= 0], refit[refit >= 0])
+            sizes = shared.sum(axis=1)
+            either = sizes[:, None] + shared.sum(axis=0) - shared
+            totals[: len(sizes)] += (shared / np.maximum(either, 1)).max(axis=1)
+            counts[: len(sizes)] += sizes > 0
+        return totals / np.where(counts > 0, counts, np.nan)

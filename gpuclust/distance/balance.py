@@ -20,7 +20,9 @@ from .space import Space
 
 SAMPLE = 256
 QUANTILES = 512
-SAME_SHAPE = 1e-9  # one minus a correlation that only rounding keeps from 1
+IDENTICAL_SHAPE = 1e-9  # one minus a correlation that only arithmetic keeps from 1
+SAME_SHAPE = 0.02  # and that of two copies of one profile, once they are scaled and rounded
+MANY_COPIES = 0.1  # of the pairs; fewer cannot move a median far
 
 
 class Terms(NamedTuple):
@@ -28,13 +30,28 @@ class Terms(NamedTuple):
 
     amounts: Array
     shapes: Array
+    level: float  # the median meter's mean absolute reading
 
     def balanced_alpha(self) -> float:
-        """Return the alpha that makes the terms' medians equal. Zeros are left out of each."""
-        amounts, shapes = self.amounts[self.amounts > 0], self.shapes[self.shapes > SAME_SHAPE]
-        if len(amounts) == 0 or len(shapes) == 0:
+        """Return the alpha that makes the terms' medians equal. Zeros are left out of each.
+
+        Estimated readings are copies of one profile. Where there are many, their pairs are left out
+        too, or rounding noise would be taken for the usual difference in shape.
+        """
+        amounts, shapes = self.amounts, self.shapes
+        is_copy = shapes < SAME_SHAPE
+        if not (amounts > 0).any() or not (shapes > IDENTICAL_SHAPE).any():
             return 1.0
-        amount, shape = np.median(amounts), np.median(shapes)
+        if is_copy.mean() <= MANY_COPIES:
+            shape, is_apart = np.median(shapes[shapes > IDENTICAL_SHAPE]), amounts > 0
+        elif is_copy.all():
+            shape, is_apart = SAME_SHAPE, amounts > 0
+        else:
+            # Copies at different scales differ in amount as other meters do. Those at one scale do
+            # not, and would make the amounts look tiny in turn.
+            shape = np.median(shapes[~is_copy])
+            is_apart = (amounts > 0) & ~(is_copy & (amounts < SAME_SHAPE * self.level))
+        amount = np.median(amounts[is_apart if is_apart.any() else amounts > 0])
         return float(shape / (amount + shape))
 
     def correlation_share(self, alpha: float) -> float:
@@ -54,12 +71,11 @@ def _terms(sample: Readings, measure: Measure, backend: Backend) -> Terms:
     # More meters steady the medians far better than more pairs of the same ones.
     shuffled = np.random.RandomState(0).permutation(space.n_meters)
     groups = [*map(space.listing, np.array_split(shuffled, -(-space.n_meters // SAMPLE)))]
-    return Terms(
-        *(
-            np.concatenate([space.condensed(group, term, FLOAT64) for group in groups])
-            for term in (space.formula, shape_term)
-        )
+    amounts, shapes = (
+        np.concatenate([space.condensed(group, term, FLOAT64) for group in groups])
+        for term in (space.formula, shape_term)
     )
+    return Terms(amounts, shapes, float(np.median(np.abs(sample.matrix).mean(axis=1))))
 
 
 def median_bandwidth(fleets: Sequence[tuple[Readings, Array]]) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import functools
+import itertools
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -70,8 +71,11 @@ class Axis:
             n // self.seconds for n in (DAY, 7 * DAY) if n % self.seconds == 0 and n > self.seconds
         ]
 
-    def columns_in(self, other: Axis, needed: Array) -> Array:
-        """Return where `other` has each step, or -1 for one that is not `needed` and absent."""
+    def columns_in(self, other: Axis, needed: Array, is_common: Array) -> Array:
+        """Return where `other` has each step, or -1 for one that is not `needed` and absent.
+
+        It may have further steps, if `is_common` says that few of its meters have those.
+        """
         n_steps = len(self.names)
         if other.names == self.names:
             return np.arange(n_steps)
@@ -84,7 +88,7 @@ class Axis:
             return np.arange(n_steps)
         columns, known = pd.Index(other.names).get_indexer(pd.Index(self.names)), set(self.names)
         lacking = [self.names[k] for k in needed if columns[k] < 0]
-        extra = [name for name in other.names if name not in known]
+        extra = [name for name in itertools.compress(other.names, is_common) if name not in known]
         if lacking or extra:
             problems = [f"lack {some(lacking)}"] * bool(lacking)
             problems += [f"have {some(extra)}, which the model does not"] * bool(extra)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..memory import Memory, host_budget
 from .export.assemble import Assembly
 from .export.decode import Findings, decode
 from .export.fill import meter_at
@@ -80,7 +81,7 @@ def read_export(source: Any, options: Options) -> pd.DataFrame:
     if options.resample is not None:
         options = dataclasses.replace(options, resample=resampling_name(options.resample))
     sources = Sources(source, options)
-    with contextlib.closing(Spool()) as spool:
+    with contextlib.closing(Spool(host_budget(options.memory))) as spool:
         findings = decode(sources, options, spool)
         with reading(sources.name):
             if len(spool) == 0:
@@ -94,17 +95,22 @@ def read_export(source: Any, options: Options) -> pd.DataFrame:
             resampling = _resampling(timeline, findings, is_power, options)
             steps = timeline.steps
             may_mix = bool(steps and not steps.in_months and not findings.steps_are_headers)
-            assembly = Assembly(spool, timeline, streams, resampling, is_power, may_mix)
-            matrix = assembly.matrix()
+            assembly = Assembly(
+                spool, timeline, streams, resampling, is_power, may_mix, options.screen
+            )
+            matrix = assembly.matrix(options.memory)
     ids = pd.Index(streams.ids.to_pandas(), name="meter_id")
     fleet = pd.DataFrame(matrix, ids, (resampling or timeline).columns, copy=False)
-    became_energy = unit and unit.is_power and is_power and options.resample in PERIODS
-    fleet.attrs = {
+    became_energy = is_power and options.resample in PERIODS
+    fleet.attrs = assembly.quality.as_attrs(ids)
+    fleet.attrs |= {
         "summary": list(summarise(fleet, findings, assembly, unit, options)),
         "skipped": list(findings.skipped)[:MAX_SKIPPED],
         "left_out": streams.left_out,
         "duplicates": assembly.n_duplicates,
-        "unit": unit and unit.name + "h" * bool(became_energy),
+        "unit": unit and (unit.energy_name if became_energy else unit.name),
+        "file_unit": unit and unit.name,
+        "quantity": "power" if is_power and not became_energy else "energy",
     }
     pa.default_memory_pool().release_unused()
     return fleet
@@ -130,6 +136,8 @@ def read_fleet(
     resample: str | None = None,
     quantity: str | None = None,
     coverage: float = 1.0,
+    screen: bool = True,
+    memory: Memory = None,
 ) -> pd.DataFrame:
     """Read a meter export, whatever its layout, as a table of meters by steps.
 
@@ -171,14 +179,20 @@ def read_fleet(
         that names none holds energy.
     coverage : float, default 1
         The share of its readings that a total needs. It is then scaled up, and is else NaN.
+    screen : bool, default True
+        Whether to make gaps of false readings, such as 999999 in a home, before resampling.
+    memory : bytes or a size like "4GB", optional
+        A larger matrix is refused before it is allocated. By default, 80% of what is free.
 
     Returns
     -------
     DataFrame of shape (meters, steps)
         Float64 with NaN for gaps, indexed by the ids as text in order of appearance. The columns
         are the steps' starts as a DatetimeIndex, or text for months ("2013-01") and undated steps.
-        ``attrs`` has "summary" (lines of text), "unit", "duplicates", "left_out" (channels) and
-        "skipped" (columns, rows and files that were not taken for readings).
+        ``attrs`` has "summary" (lines of text), "unit", "file_unit", "quantity", "duplicates",
+        "left_out" (channels) and "skipped" (columns, rows and files that were not taken for
+        readings). It also lists, by meter, the "false_readings" that became gaps, and the "faults"
+        and "coverage" that resampling would hide. The estimators read those three.
 
     Examples
     --------

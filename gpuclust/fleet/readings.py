@@ -19,11 +19,12 @@ _SHAPE = "a table of numbers with one row per meter and one column per step"
 
 
 class Readings(NamedTuple):
-    """A C-ordered float32 or float64 matrix of meters by steps, and a DataFrame's labels."""
+    """A C-ordered float32 or float64 matrix of meters by steps, and a DataFrame's metadata."""
 
     matrix: Array
     ids: Any = None
     steps: Any = None
+    attrs: Any = None
 
     def take(self, rows: Array) -> Readings:
         """Return some of the meters. Unnamed ones are named by the rows that they had."""
@@ -69,7 +70,7 @@ def _from_frame(frame: Any) -> Readings:
         dtype: Any = np.float32 if dtypes == {np.dtype(np.float32)} else np.float64
     else:
         frame, dtype = frame.astype(object), object
-    return Readings(frame.to_numpy(dtype, na_value=np.nan), frame.index, frame.columns)
+    return Readings(frame.to_numpy(dtype, na_value=np.nan), frame.index, frame.columns, frame.attrs)
 
 
 def _from_rows(rows: Any) -> Readings:

@@ -47,6 +47,11 @@ class Resampling(NamedTuple):
     weights: Array | None = None
     coverage: float = 1.0
 
+    @property
+    def is_mean(self) -> bool:
+        """Whether this makes a mean day or week, in which missing readings leave no gap."""
+        return self.n_expected is None
+
     def apply(self, readings: Array) -> tuple[Array, int]:
         """Return the result for some meters, and how many totals lack some of their readings."""
         readings = readings if self.order is None else readings[:, self.order]

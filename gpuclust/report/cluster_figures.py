@@ -13,11 +13,9 @@ from ..backend.protocol import Array
 from ..cluster.grouping import Grouping
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.tree import crown
-from ..sampling import evenly
+from ..cluster.views import View, shown_members, views
 from .page import GREY, INK, axes_or_new, colour, fitted, label_y, spaced_ticks
-from .views import View, views
 
-BAND_READINGS = 1 << 21  # of a cluster, that give its median and band
 MAX_LEAVES = 40
 
 
@@ -107,11 +105,8 @@ class Bands:
         self._fleet_median = self._quantiles(np.arange(len(model.usage)))[1]
 
     def _quantiles(self, leaves: Array) -> Array:
-        """Large clusters are sampled evenly by usage."""
-        matrix, usage = self._model.fleet.matrix, self._model.usage
-        size = min(max(BAND_READINGS // matrix.shape[1], 200), 5000)
-        leaves = evenly(leaves[np.argsort(usage[leaves])], size)
-        return np.quantile(self.view.of(matrix[leaves]), [0.1, 0.5, 0.9], axis=0)
+        members = shown_members(self._model.fleet, self._model.usage, leaves)
+        return np.quantile(self.view.of(members), [0.1, 0.5, 0.9], axis=0)
 
     def draw(self, number: int, ax: Axes) -> Axes:
         """Plot a cluster's median, and the band that holds 80% of its meters."""

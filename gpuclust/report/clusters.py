@@ -14,9 +14,9 @@ from ..cluster.centres.partition import Partition
 from ..cluster.grouping import Grouping
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.profiles import by_slot, varying_slots
+from ..cluster.views import views
 from . import cluster_figures as figures
 from .page import figure_text, render, svg
-from .views import views
 
 IDS_SHOWN = 300
 MAX_CARDS, MAX_ROWS = 24, 500

@@ -16,6 +16,7 @@ from ...memory import Memory
 from ...progress import Callback
 from ..admission import MIN_COVERAGE, admit
 from ..base import MeterClusterer
+from ..fitting import room_check
 from ..model_file import model_from
 from ..settings import Settings
 from .partition import fit_partition
@@ -28,8 +29,9 @@ class _AroundCentres(MeterClusterer):
         """Cluster `X`, an array, DataFrame or CuPy array of shape (meters, steps). Ignores `y`."""
         given = self.get_params(deep=False)
         n_clusters, min_coverage = given.pop("n_clusters"), given.pop("min_coverage")
+        screen = given.pop("screen")
         settings = Settings.of(**given, **self._fixed)
-        fleet = admit(as_readings(X), min_coverage)
+        fleet = admit(as_readings(X), min_coverage, screen, room_check(settings, n_clusters))
         return self._adopt(fit_partition(fleet, settings, n_clusters), X)
 
     def _adopt(self, model: Any, X: Any) -> Self:
@@ -53,13 +55,15 @@ class KMedoids(_AroundCentres):
         The same seed gives the same clusters, whatever the rows' order and the back end.
     memory : bytes or a size like "4GB", optional
         As in `gpuclust.linkage`, but a small budget shrinks the samples and so can move a medoid.
-    min_coverage, metric, alpha, p, weights, band, sigma, dtype, backend, client, progress
+    min_coverage, screen, metric, alpha, p, weights, band, sigma, dtype, backend, client, progress
         As in `HierarchicalClustering`.
 
     Attributes
     ----------
-    labels_, status_, meter_ids_, n_clusters_, reason_, alpha_, sigma_, correlation_share_
+    labels_, status_, false_readings_, faults_, meter_ids_
         As in `HierarchicalClustering`. No cluster is empty.
+    n_clusters_, reason_, alpha_, sigma_, correlation_share_
+        As in `HierarchicalClustering`.
     medoid_indices_ : array of shape (clusters,)
         Each cluster's medoid, as a row of the input.
     cluster_centers_ : array of shape (clusters, steps)
@@ -81,6 +85,7 @@ class KMedoids(_AroundCentres):
         n_clusters: int | str | None = "auto",
         *,
         min_coverage: float = MIN_COVERAGE,
+        screen: bool = True,
         metric: str = "rdpc",
         alpha: float | str = "auto",
         p: float = 0.1,
@@ -97,6 +102,7 @@ class KMedoids(_AroundCentres):
     ) -> None:
         self.n_clusters = n_clusters
         self.min_coverage = min_coverage
+        self.screen = screen
         self.metric = metric
         self.alpha = alpha
         self.p = p
@@ -133,6 +139,7 @@ class KMeans(_AroundCentres):
         n_clusters: int | str | None = "auto",
         *,
         min_coverage: float = MIN_COVERAGE,
+        screen: bool = True,
         n_init: int = Settings.n_init,
         random_state: Any = 0,
         dtype: DTypeLike | None = None,
@@ -143,6 +150,7 @@ class KMeans(_AroundCentres):
     ) -> None:
         self.n_clusters = n_clusters
         self.min_coverage = min_coverage
+        self.screen = screen
         self.n_init = n_init
         self.random_state = random_state
         self.dtype = dtype

@@ -14,6 +14,7 @@ import numpy as np
 from ...backend.protocol import Array
 from ...compiling import compiled, subroutine
 from ...distance.space import Space
+from ...distance.tiling import Report
 from ...threads import map_threads, spans
 
 BLOCK = 64
@@ -164,9 +165,9 @@ def _descend(
 class Table:
     """All distances within a sample, as panels of shape (meters, `BLOCK` candidates)."""
 
-    def __init__(self, space: Space, meters: Array) -> None:
+    def __init__(self, space: Space, meters: Array, report: Report = None) -> None:
         self.size, padded = len(meters), np.pad(meters, (0, -len(meters) % BLOCK), "edge")
-        bands = space.square(space.listing(padded)).reshape(-1, BLOCK * len(padded))
+        bands = space.square(space.listing(padded), report=report).reshape(-1, BLOCK * len(padded))
         map_threads(
             lambda span: _transpose_bands(bands[slice(*span)], np.empty_like(bands[0])),
             spans(0, len(bands), 16),

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...backend import get_backend
 from ...backend.protocol import Array
 from ...distance.balance import SAMPLE, calibrate
 from ...distance.metrics import is_auto
@@ -27,7 +28,7 @@ from ..admission import Admitted
 from ..grouping import UNUSUAL, Grouping, rank_by_usage, sample_size
 from ..scores import Scores
 from ..settings import Settings
-from ..stability import Stability
+from ..stability import Refits
 from ..tree import check_n_clusters
 from .means import find_means, nearest_centres
 from .medoids import find_medoids
@@ -76,15 +77,15 @@ class Partition(Grouping):
         sample = np.random.default_rng(0).permutation(canonical.rows[places])
         space = self._space([Readings(self.fleet.matrix[sample])])
         given = None if isinstance(self.wanted, str) else int(self.wanted)
-        return try_ks(space, self.settings.method, len(canonical.rows), n_distinct, given)
+        return try_ks(space, sample, self.settings.method, len(canonical.rows), n_distinct, given)
 
     @property
     def scores(self) -> Scores:
         return self.verdict.scores
 
     @property
-    def stability(self) -> Stability:
-        return self.verdict.stabilities[self.choice[0]]
+    def refits(self) -> Refits:
+        return self.verdict.refits[self.choice[0]]
 
     def _least_dtype(self) -> np.dtype[Any]:
         """Narrower arithmetic than the fit's could move a meter across a border."""
@@ -110,6 +111,13 @@ def _spare_bytes(
     require(fixed + table, budget, job, "Raise memory=, or use fewer steps.")
     require_device_room(shape, readings, executor.backend)
     return budget - fixed
+
+
+def require_partition_room(shape: tuple[int, int], settings: Settings, n_clusters: Any) -> None:
+    """Refuse a fleet of this shape if the budget cannot hold it."""
+    k = min(int(n_clusters), shape[0]) if isinstance(n_clusters, numbers.Integral) else 1
+    executor = Executor(get_backend("cpu"))  # a device's own room is checked when the fit starts
+    _spare_bytes(shape, settings, k, requested_dtype(settings.dtype), executor)
 
 
 def _too_few(n_found: int, k: int, settings: Settings) -> ValueError:

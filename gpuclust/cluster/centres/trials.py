@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -11,26 +10,26 @@ from ...backend.kmeans import lloyd
 from ...backend.protocol import Array
 from ...distance.bounds import main_axes
 from ...distance.space import Space
+from ...progress import announcer
 from ..scores import CLEAR_SILHOUETTE, Scores, mean_silhouette
-from ..stability import Stability, measure_stability
+from ..stability import N_FITS, STABLE, Refits, subsamples
 from .pam import Table
 
 MAX_K = 10
 MAX_AXES = 48
-STABLE = 0.8
 N_LEADERS, MORE_FITS = 3, 16
 N_STARTS = {"kmedoids": 4, "kmeans": 2}
 
 
 class Verdict(NamedTuple):
-    """The curves, and the stability of the k that were tried."""
+    """The curves, and the refits for each k that were tried."""
 
     scores: Scores
-    stabilities: dict[int, Stability]
+    refits: dict[int, Refits]
 
     def choose(self) -> tuple[int, str]:
         """Return a k, and the reason for it."""
-        agreement = {k: stability.mean for k, stability in self.stabilities.items() if k > 1}
+        agreement = {k: refits.stability.mean for k, refits in self.refits.items() if k > 1}
         if not agreement:
             return 1, "the meters are too few or too alike to divide"
         stable = {k: self.scores.silhouettes[k - 1] for k in agreement if agreement[k] >= STABLE}
@@ -43,13 +42,18 @@ class Verdict(NamedTuple):
         return k, "no partition into three or more is stable, and this one comes nearest"
 
 
-def try_ks(space: Space, method: str, n_meters: int, n_distinct: int, given: int | None) -> Verdict:
+def try_ks(
+    space: Space, sample: Array, method: str, n_meters: int, n_distinct: int, given: int | None
+) -> Verdict:
     """Score every k, and measure the stability of the `given` one or else of all.
 
-    `space` holds a sample of the `n_meters`, in an order that the input's does not decide.
+    `space` holds a `sample` of the `n_meters`, in an order that the input's does not decide.
     """
     rng, size = np.random.default_rng(0), space.n_meters
-    table, everyone = Table(space, space.host.meters), np.arange(size)
+    table, everyone = (
+        Table(space, space.host.meters, announcer("Scoring the numbers of clusters")),
+        np.arange(size),
+    )
     points = space.host.values
     if method == "kmeans" and min(points.shape) > MAX_AXES:  # means lie near a few main axes
         points = points - points.mean(axis=0)
@@ -67,6 +71,10 @@ def try_ks(space: Space, method: str, n_meters: int, n_distinct: int, given: int
         dots = np.einsum("ms,cs->mc", values, centres)
         return (np.square(centres).sum(axis=1) - 2 * dots).argmin(axis=1)
 
+    def refit(k: int, n_fits: int = N_FITS) -> Refits:
+        places = subsamples(size, n_fits)
+        return Refits(sample, places, (fit(k, chosen) for chosen in places))
+
     max_k = min(max(MAX_K, min((given or 0) + 3, 3 * MAX_K)), n_distinct)
     within, silhouettes = np.empty(max_k), np.full(max_k, np.nan)
     for k in range(1, max_k + 1):
@@ -76,8 +84,8 @@ def try_ks(space: Space, method: str, n_meters: int, n_distinct: int, given: int
         if labels.any():
             silhouettes[k - 1] = mean_silhouette(sums, np.bincount(labels), labels, np.ones(size))
     ks = [given] if given else [1, *(k for k in range(2, max_k + 1) if 2 * k <= size)]
-    stabilities = {k: measure_stability(everyone, functools.partial(fit, k)) for k in ks}
+    refits = {k: refit(k) for k in ks}
     if given is None:  # the best of many noisy figures flatters itself, so measure the leaders well
-        for k in sorted(ks[2:], key=lambda k: -stabilities[k].mean)[:N_LEADERS]:
-            stabilities[k] = measure_stability(everyone, functools.partial(fit, k), MORE_FITS)
-    return Verdict(Scores(within, silhouettes, size, n_meters), stabilities)
+        for k in sorted(ks[2:], key=lambda k: -refits[k].stability.mean)[:N_LEADERS]:
+            refits[k] = refit(k, MORE_FITS)
+    return Verdict(Scores(within, silhouettes, size, n_meters), refits)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from ...backend.protocol import Array
 from .header import cell_kind, commonest
-from .options import some
+from .options import AbsentError, some
 from .sheet import Sheet
 from .stamps import time_kind
 from .words import TIME, plain, says
@@ -77,7 +77,9 @@ def position_of(name: str, headers: list[str], option: str) -> int:
     for same in (str.strip, lambda text: plain(text) or text):
         if found := [k for k, header in enumerate(headers) if same(header) == same(name)]:
             return found[0]
-    raise ValueError(f"{option}= names no column: '{name}' is not among {some(headers, 12)}")
+    raise AbsentError(
+        option, f"{option}= names no column: '{name}' is not among {some(headers, 12)}"
+    )
 
 
 def sample_columns(sheet: Sheet, positions: list[int]) -> list[Column]:

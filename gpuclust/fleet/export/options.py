@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...memory import Memory
+
 LAYOUTS = {
     "long": "one reading a row",
     "days": "one meter-day a row",
@@ -56,6 +58,8 @@ class Options:
     resample: str | None = None
     quantity: str | None = None
     coverage: float = 1.0
+    screen: bool = True
+    memory: Memory = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -88,6 +92,17 @@ class Options:
 
 class ExportError(ValueError):
     """A fault whose message already names the file."""
+
+
+class AbsentError(ValueError):
+    """An option names a column, sheet, channel or span that the export does not have."""
+
+    def __init__(self, option: str, message: str) -> None:
+        super().__init__(message)
+        self.option = option
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return type(self), (self.option, str(self))
 
 
 class LineError(ValueError):

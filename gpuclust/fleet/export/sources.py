@@ -19,7 +19,7 @@ from typing import Any
 import pyarrow as pa
 
 from .nem12 import Nem12, is_nem12
-from .options import ExportError, LineError, NoTableError, Options, some
+from .options import AbsentError, ExportError, LineError, NoTableError, Options, some
 from .sheet import Sheet
 from .text import TextSheet, read_start
 from .typed import frame_sheet, parquet_sheet
@@ -38,6 +38,8 @@ def reading(name: str) -> Iterator[None]:
         yield
     except LineError as error:
         raise ExportError(f"{name}: line {error.line + 1:,}: {error}") from None
+    except AbsentError as error:
+        raise AbsentError(error.option, f"{name}: {error}") from None
     except UnicodeError as error:
         raise ExportError(f"{name}: encoding= does not fit this file: {error}") from None
     except (*_FAULTS, lzma.LZMAError) as error:
@@ -120,7 +122,8 @@ class Sources:
         try:
             book, wanted = python_calamine.load_workbook(file), self._options.sheet
             if wanted is not None and wanted not in book.sheet_names:
-                raise ValueError(f"sheet= must be one of {some(book.sheet_names)}, not '{wanted}'")
+                message = f"sheet= must be one of {some(book.sheet_names)}, not '{wanted}'"
+                raise AbsentError("sheet", message)
             for title in book.sheet_names if wanted is None else [wanted]:
                 text, rows = (
                     io.StringIO(),

@@ -116,7 +116,8 @@ class _Names:
 class Spool:
     """Blocks go in by `add`, and after `flush` come out by number, on any thread."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: int) -> None:
+        self._memory_bytes = min(MEMORY_BYTES, budget // 4)
         self._streams, self._times = _Names(), _Names()
         self.streams, self.times = self._streams.known, self._times.known
         self.n_readings = np.zeros(0, np.int64)  # for each time label
@@ -154,7 +155,7 @@ class Spool:
         self._kept_bytes += sum(
             part.nbytes for part in (*block.streams, *block.times, block.values)
         )
-        if self._kept_bytes <= MEMORY_BYTES:
+        if self._kept_bytes <= self._memory_bytes:
             self._stored.append(block)
         else:
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115  (see `close`)

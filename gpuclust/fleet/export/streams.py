@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from ...backend.protocol import Array
 from . import words
 from .blocks import APART
-from .options import Options, some
+from .options import AbsentError, Options, some
 from .words import CONSUMPTION, Unit
 
 
@@ -81,9 +81,10 @@ def find_streams(labels: pa.Array, options: Options, joined: str | None) -> Stre
         return Streams(pa.array([joined]), np.zeros_like(each), each[:1], each[:1])
     if not pc.any(pc.match_substring(labels, APART)).as_py():
         if wanted:
-            raise ValueError(
+            raise AbsentError(
+                "channel",
                 f"no column starts out with the channel '{wanted[0]}'. If it comes later, name its "
-                f"column too: channel='COLUMN={wanted[0]}'"
+                f"column too: channel='COLUMN={wanted[0]}'",
             )
         return Streams(labels, each, each, each)
     ids, rests = (part.dictionary_encode() for part in _split(labels))

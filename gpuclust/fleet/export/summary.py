@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from ..quality import false_readings_line
 from ..resample import CYCLES
 from ..steps import step_name
 from .assemble import Assembly
@@ -39,7 +40,7 @@ def _unit_lines(unit: Unit | None, assembly: Assembly, options: Options) -> Iter
     if options.resample in CYCLES:
         yield f"{made} to the {options.resample.replace('-', ' ')}, over the readings there are."
         return
-    hours = f", multiplied by hours to give {unit.name + 'h' if unit else 'energy'}"
+    hours = f", multiplied by hours to give {unit.energy_name if unit else 'energy'}"
     yield f"{made} to {options.resample} totals{hours * assembly.is_power}."
     if assembly.n_partial and options.coverage == 1:
         yield (
@@ -66,11 +67,13 @@ def summarise(
         f"{step_name(fleet.columns[0])} to {step_name(fleet.columns[-1])}."
     )
     yield from _unit_lines(unit, assembly, options)
-    share = f" ({assembly.n_missing / fleet.size:.1%})" * (assembly.n_missing > 0)
+    share = f" ({assembly.n_missing / max(assembly.n_expected, 1):.1%})" * (assembly.n_missing > 0)
     once = ", each counted once" * (assembly.n_duplicates > 0)
+    if assembly.n_missing and options.resample in CYCLES:
+        share += " of the readings before averaging"
     yield f"Gaps: {assembly.n_missing:,}{share}. Duplicates: {assembly.n_duplicates:,}{once}."
-    if assembly.n_sentinels:
-        yield f"Readings such as -9999 that are taken for gaps: {assembly.n_sentinels:,}."
+    if false_readings := fleet.attrs["false_readings"]:
+        yield false_readings_line(false_readings)
     if timeline.marks_ends:
         yield "Stamps mark the ends of intervals; each step is named by its start."
     yield from timeline.notes + streams.notes

@@ -13,7 +13,7 @@ from ...backend.protocol import Array
 from ..steps import DAY, HOUR, Steps, month_numbers
 from . import zones
 from .instants import Instants, is_monthly, to_instants, usual_step
-from .options import Options, StampError
+from .options import AbsentError, Options, StampError
 from .stamps import NONE, Stamps, bare_clock, parse_clock, parse_stamps
 from .words import MONTHS, plain
 
@@ -109,7 +109,7 @@ class _Grid:
     def limit(self, options: Options, shift: int = 0) -> None:
         self.kept = self.kept[_within_limits(self.wall() - shift, options, self.zone)]
         if not self.counts[self.kept].any() and (options.start or options.end):
-            raise ValueError("there are no readings between start= and end=")
+            raise AbsentError("start", "there are no readings between start= and end=")
 
     def step(self) -> int:
         return usual_step(self.seconds[self.kept], self.counts[self.kept])

@@ -121,6 +121,11 @@ class Unit(NamedTuple):
     is_power: bool
     size: float
 
+    @property
+    def energy_name(self) -> str:
+        """The spelling of its totals: kWh for kW, and for kWh too."""
+        return f"{self.name}h" if self.is_power else self.name
+
 
 @functools.lru_cache(1024)
 def plain(text: str) -> str:

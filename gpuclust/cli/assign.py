@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
+import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 
@@ -15,15 +17,19 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def _in_unit(fleet: pd.DataFrame, name: str | None) -> pd.DataFrame:
+def _in_unit(fleet: pd.DataFrame, source: dict[str, Any]) -> pd.DataFrame:
     """Convert to the model's unit, where both exports name theirs."""
     from ..fleet.export.words import unit_in
 
+    name = source.get("unit")
     own, wanted = unit_in(fleet.attrs["unit"] or ""), unit_in(name or "")
-    if own is None or wanted is None or own == wanted:
+    is_power = source.get("is_power", wanted and wanted.is_power)
+    is_declared = wanted is not None or source.get("quantity") is not None
+    if own and is_declared and is_power not in (None, fleet.attrs["quantity"] == "power"):
+        theirs = f"in {name}" if name else "power" if is_power else "energy"
+        raise ValueError(f"the new readings are in {own.name}, but the model's are {theirs}")
+    if own is None or wanted is None or own.size == wanted.size:
         return fleet
-    if own.is_power != wanted.is_power:
-        raise ValueError(f"the new readings are in {own.name}, but the model's are in {name}")
     fleet.attrs["summary"].append(f"Converted to {name}, the model's unit.")
     return fleet * (own.size / wanted.size)
 
@@ -50,7 +56,7 @@ def assign(
 ) -> None:
     """Give new meters the cluster of a model's nearest meter or centre, and say how near that is.
 
-    Writes labels.csv. FILE is resampled as the model's own export was.
+    Writes labels.csv. FILE is read with the options that the model's own export was read with.
     """
     from ..cluster.model_file import read_model
     from ..fleet.readings import as_readings
@@ -58,9 +64,12 @@ def assign(
     from .bar import spinner
 
     fitted = read_model(model).running(memory, backend)
+    if not export.screens:
+        rules = dataclasses.replace(fitted.fleet.rules, usual_peak=math.inf)
+        fitted.fleet = dataclasses.replace(fitted.fleet, rules=rules)
     check_folder(out, "assign", export.path)
     with options.connected(scheduler) as client:
-        fleet = _in_unit(export.read_like(fitted.source), fitted.source.get("unit"))
+        fleet = _in_unit(export.read_like(fitted.source, memory), fitted.source)
         with spinner("Assigning"):
             labels = fitted.assign(as_readings(fleet), client)
     source = export.source(fleet)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import datetime
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,22 +10,24 @@ from collections.abc import Callable, Iterator
 from rich import progress as bars
 from rich.console import Console
 
-from ..progress import Progress
+from ..progress import Progress, duration
 
-LOG_INTERVAL = 30  # seconds between lines where there is no terminal
+LOG_INTERVAL = 30  # seconds between lines where there is no terminal; a longer job gets one at once
 
 
-def _describe(progress: Progress, noun: str) -> str:
-    text = f"{progress.fraction:.0%}, {progress.n_clusters:,} {noun}"
-    if progress.seconds_left is None:
-        return text
-    return f"{text}, about {datetime.timedelta(seconds=round(progress.seconds_left))} left"
+def _describe(progress: Progress, noun: str | None) -> str:
+    parts = [f"{progress.fraction:.0%}"]
+    if noun is not None:
+        parts.append(f"{progress.n_clusters:,} {noun}")
+    if progress.seconds_left is not None:
+        parts.append(f"about {duration(progress.seconds_left)} left")
+    return ", ".join(parts)
 
 
 @contextlib.contextmanager
-def progress_bar(title: str, noun: str = "clusters") -> Iterator[Callable[[Progress], None]]:
+def progress_bar(title: str, noun: str | None = "clusters") -> Iterator[Callable[[Progress], None]]:
     """Yield a callback that draws a bar in a terminal, and writes an occasional line to a log."""
-    console, last_line = Console(stderr=True), time.monotonic()
+    console, last_line, is_announced = Console(stderr=True), time.monotonic(), False
     columns = (
         bars.SpinnerColumn(),
         title,
@@ -40,9 +41,11 @@ def progress_bar(title: str, noun: str = "clusters") -> Iterator[Callable[[Progr
         task = bar.add_task("preparing", total=1)
 
         def show(progress: Progress) -> None:
-            nonlocal last_line
+            nonlocal last_line, is_announced
             bar.update(task, completed=progress.fraction, description=_describe(progress, noun))
-            if not console.is_terminal and time.monotonic() - last_line > LOG_INTERVAL:
+            is_news = not is_announced and (progress.seconds_left or 0) > LOG_INTERVAL
+            if not console.is_terminal and (is_news or time.monotonic() - last_line > LOG_INTERVAL):
+                is_announced = progress.seconds_left is not None
                 print(f"{title}: {_describe(progress, noun)}", file=sys.stderr)
                 last_line = time.monotonic()
 

@@ -53,7 +53,7 @@ def _fit(
     from .bar import progress_bar
 
     check_folder(out, "cluster", export.path)
-    fleet, source = export.read_admitted(min_coverage)
+    fleet, source = export.read_admitted(min_coverage, settings.memory)
     out.mkdir(parents=True, exist_ok=True)  # for the checkpoint
     with progress_bar("Clustering") as progress:
         saving: Any = {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}

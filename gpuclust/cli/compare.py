@@ -55,6 +55,10 @@ def compare(
         int | None,
         Option(metavar="N", help="Sample larger fleets. Default: to suit the dearest metric."),
     ] = None,
+    max_steps: Annotated[
+        int | None,
+        Option(metavar="N", help="Average longer series. Default: only for a slow method."),
+    ] = None,
     seed: options.Seed = 0,
     alpha: options.Alpha = None,
     p: options.P = None,
@@ -69,7 +73,7 @@ def compare(
 
     from ..cluster import comparison
     from ..fleet.write import write_csv
-    from .bar import spinner
+    from .bar import progress_bar
 
     given = options.given_distance(alpha, sigma, p=p, weights=weights, band=band)
     given |= {"memory": memory, "backend": backend, "random_state": seed}
@@ -79,11 +83,12 @@ def compare(
         plans = comparison.plan_methods(
             methods or comparison.DEFAULT_METHODS, client=client, **given
         )
-        fleet, source = export.read_admitted(min_coverage)
+        fleet, source = export.read_admitted(min_coverage, memory)
         compared = comparison.compared_meters(fleet, plans.values(), max_meters)
         labels, rows = fleet.table(), {}
-        with spinner(f"Comparing {len(plans)} methods"):
-            for name, model, row in comparison.each_fit(compared, plans, n_clusters, peel):
+        with progress_bar(f"Comparing {len(plans)} methods", noun=None) as progress:
+            fits = comparison.each_fit(compared, plans, n_clusters, peel, max_steps, progress)
+            for name, model, row in fits:
                 rows[name] = row | {"sizes": " ".join(map(str, row["sizes"]))}
                 labels[name] = model.labels_table()["cluster"].astype("Int64")
     table = comparison.comparison_table(rows)
@@ -91,14 +96,20 @@ def compare(
     def summarise() -> None:
         print_source(source)
         print_statuses(labels)
+        if unused := fleet.rules.unused_note():
+            print(unused)
         if compared is not fleet:
             print(f"Compared on {len(compared.matrix):,} of them, spread by usage (--max-meters).")
+        for name, steps in table["steps"].items():
+            if steps < fleet.matrix.shape[1]:
+                print(f"{name} saw each series averaged down to {steps:,} steps (--max-steps).")
         _print_table(table)
 
     if out is None:
         summarise()
         print_credit(source)
         return
-    writers = (lambda file: write_csv(table, file), lambda file: write_csv(labels, file))
+    by_method = labels[["status", *plans, "false_readings", "fault"]]
+    writers = (lambda file: write_csv(table, file), lambda file: write_csv(by_method, file))
     with write_results(out, "compare", writers, source):
         summarise()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
@@ -14,7 +15,8 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ..cluster.admission import Admitted
+    from ..cluster.admission import Admitted, RoomCheck
+    from ..memory import Memory
 
 _FILE = "A meter export: CSV, NEM12, Parquet or Excel, a folder of them, or a pattern in quotes."
 _EXAMPLES = {"london": "a year of 1,200 London homes", "france": "nine years of French demand"}
@@ -37,20 +39,34 @@ _OPTIONS: dict[str, tuple[Any, str, str]] = {
     "dayfirst": (bool, "", "Whether 03/04 is in April or March."),
     "stamps": (str, "WHICH", "Whether stamps mark an interval's start or end."),
     "timezone": (str, "NAME", "Such as Europe/Paris."),
+    "screen": (bool, "", "Whether to take false readings, such as 999999, for gaps. Default: yes."),
 }
+_OPPOSITES = {"dayfirst": "--monthfirst", "screen": "--no-screen"}
+FALSE_METERS_NAMED = 100  # by the commands that write no table of meters
 COMPILING = "Compiling kernels for this machine and job; later runs will start sooner."
-CARRIED = "resample", "coverage", "quantity"  # from a model's export to that of new meters
 type Command = Callable[..., None]
 
 
 def as_options(text: str) -> str:
     """Respell the parameters that a library message names as the command's options."""
     text = text.replace("dayfirst=True", "--dayfirst").replace("dayfirst=False", "--monthfirst")
-    text = re.sub(r"\b(min|max)_(coverage|size|meters)=?", r"--\1-\2", text)
+    text = re.sub(r"\b(min|max)_(coverage|size|meters|steps)=?", r"--\1-\2", text)
     names = "|".join([*_OPTIONS, "memory", "peel", "band", "sigma", "by", "country", "window"])
     return re.sub(
         rf"(?<![\w'/=-])({names})=(['\d])?", lambda m: f"--{m[1]} {m[2] or ''}".rstrip(), text
     )
+
+
+def _spelled(options: dict[str, Any]) -> str:
+    """Write reading options as they would be typed."""
+    words = []
+    for name, given in options.items():
+        if name in _OPPOSITES:
+            words.append(f"--{name}" if given else _OPPOSITES[name])
+        else:
+            for value in given if isinstance(given, list) else [given]:
+                words += f"--{name}", str(value)
+    return shlex.join(words)
 
 
 class Export(NamedTuple):
@@ -74,34 +90,60 @@ class Export(NamedTuple):
             return self.file
         return FRANCE_PATH if self.example == "france" else EXAMPLE_PATH
 
-    def read(self) -> pd.DataFrame:
+    @property
+    def screens(self) -> bool:
+        """Whether false readings are to become gaps."""
+        return self.options.get("screen", True)
+
+    def read(self, memory: Memory = None) -> pd.DataFrame:
         """Return the fleet."""
         from ..fleet.read import read_fleet
         from .bar import spinner
 
         with spinner("Reading"):
-            return read_fleet(self.path, **self.options)
+            return read_fleet(self.path, **self.options, memory=memory)
 
-    def read_admitted(self, min_coverage: float | None) -> tuple[Admitted, dict[str, Any]]:
+    def read_screened(self) -> pd.DataFrame:
+        """Return the fleet without its false readings, which its summary lists."""
+        from ..fleet.quality import without_false_readings
+
+        fleet = self.read()
+        return without_false_readings(fleet, FALSE_METERS_NAMED) if self.screens else fleet
+
+    def read_admitted(
+        self, min_coverage: float | None, memory: Memory, check_room: RoomCheck | None = None
+    ) -> tuple[Admitted, dict[str, Any]]:
         """Return the fleet with its gaps filled, and its `source`."""
         from ..cluster.admission import MIN_COVERAGE, admit
         from ..fleet.readings import as_readings
 
-        fleet, coverage = self.read(), MIN_COVERAGE if min_coverage is None else min_coverage
-        return admit(as_readings(fleet), coverage), self.source(fleet)
+        fleet, coverage = self.read(memory), MIN_COVERAGE if min_coverage is None else min_coverage
+        return admit(as_readings(fleet), coverage, self.screens, check_room), self.source(fleet)
 
-    def read_like(self, source: dict[str, Any]) -> pd.DataFrame:
-        """Return the fleet, resampled as an earlier export was unless the options say otherwise."""
-        earlier = {name: source[name] for name in CARRIED if source.get(name) is not None}
-        return self._replace(options=earlier | self.options).read()
+    def read_like(self, source: dict[str, Any], memory: Memory) -> pd.DataFrame:
+        """Return the fleet, read as an earlier export was unless the options say otherwise."""
+        from ..fleet.read_like import read_like
+        from .bar import spinner
+
+        earlier = {name: source[name] for name in _OPTIONS if source.get(name) is not None}
+        with spinner("Reading"):
+            given = self.options | {"memory": memory}
+            fleet, used = read_like(self.path, given, earlier, source.get("file_unit"))
+        unused = {name: earlier[name] for name in earlier if name not in used | given}
+        if used:
+            fleet.attrs["summary"].append(f"Read as the model's export was: {_spelled(used)}")
+        if unused:
+            fleet.attrs["summary"].append(f"Not applied to this export: {_spelled(unused)}")
+        return fleet
 
     def source(self, fleet: pd.DataFrame) -> dict[str, Any]:
         """Return what summaries, reports and models say about the export."""
         from ..datasets import EXAMPLE_CREDIT, FRANCE_CREDIT
 
         lines = [*map(as_options, fleet.attrs["summary"])]
-        source = {"summary": lines, "unit": fleet.attrs["unit"]}
-        source |= {name: self.options.get(name) for name in CARRIED}
+        source = {"summary": lines, **self.options}
+        source |= {name: fleet.attrs[name] for name in ("unit", "file_unit")}
+        source["is_power"] = fleet.attrs["quantity"] == "power"
         if self.is_example and self.example == "france":
             source["credit"] = FRANCE_CREDIT
         elif self.is_example:  # its file does not name its unit
@@ -137,7 +179,7 @@ def _with_export(command: Command, example: str) -> Command:
         for name, parameter in inspect.signature(command, eval_str=True).parameters.items()
     ]
     for name, (kind, metavar, text) in _OPTIONS.items():
-        flag = f"--{name}" + "/--monthfirst" * (kind is bool)
+        flag = f"--{name}/{_OPPOSITES[name]}" if kind is bool else f"--{name}"
         option = Option(flag, metavar=metavar or None, help=text, rich_help_panel="Reading FILE")
         annotation: Any = Annotated[kind | None, option]
         parameters.append(

@@ -89,22 +89,25 @@ def timepoints(
 
     from ..fleet.write import write_csv
     from ..report.timepoints import report_page
+    from ..timepoint.demand import mean_demand
     from ..timepoint.model_file import write_periods
     from ..timepoint.periods import fit_periods
 
     given: dict[str, Any] = {"cp": cp, "window": _window(window)}
     days = calendar and _read_calendar(calendar)
     check_folder(out, "timepoints", export.path)
-    source = export.source(fleet := export.read())
+    source = export.source(fleet := export.read_screened())
     if not isinstance(fleet.columns, pd.DatetimeIndex):
         raise ValueError(f"{export.file}: the steps must be dated, and a day long at most")
     if len(fleet) > 1:
         source["summary"].append(f"Demand is the mean of the {len(fleet):,} meters' readings.")
     country = country or ("FR" if export.is_example else None)
-    demand = fleet.iloc[0] if len(fleet) == 1 else fleet.mean()
+    demand = fleet.iloc[0] if len(fleet) == 1 else mean_demand(fleet)
     rules: dict[str, Any] = {"country": country, "calendar": days, "month": month, "timezone": None}
     with options.connected(scheduler) as client:
-        periods = fit_periods(demand, **given, **rules, backend=backend, client=client)
+        periods = fit_periods(
+            demand, **given, **rules, screen=False, backend=backend, client=client
+        )
     labels = pd.DataFrame(
         {"cluster": periods.cell_labels[periods.labelling.cells.of_row]},
         demand.index.rename("time"),
@@ -112,7 +115,7 @@ def timepoints(
     writers = (
         lambda file: write_csv(labels, file),
         lambda file: write_csv(periods.clusters, file),
-        lambda file: write_periods(periods, given, file),
+        lambda file: write_periods(periods, given | {"screen": export.screens}, file),
         lambda file: file.write(report_page(periods, source).encode()),
     )
     with write_results(out, "timepoints", writers, source):

@@ -75,11 +75,11 @@ def tricluster(
 
     sizes = _sizes(min_size), _sizes(max_size)
     check_folder(out, "tricluster", export.path)
-    source = export.source(fleet := export.read())
+    source = export.source(fleet := export.read_screened())
     if len(fleet) == 1 and by is None:
-        cube = demand_cube(fleet.iloc[0])
+        cube = demand_cube(fleet.iloc[0], screen=False)
     else:
-        cube = fleet_cube(fleet, int(by) if by and by.isdecimal() else by)
+        cube = fleet_cube(fleet, int(by) if by and by.isdecimal() else by, screen=False)
     with (
         options.connected(scheduler) as client,
         progress_bar("Searching", "triclusters") as progress,

@@ -168,9 +168,8 @@ class _Describer:
         if own[place] == theirs[place]:
             return f"like cluster {other}"
         side = "above" if own[place] > theirs[place] else "below"
-        return (
-            f"{side} cluster {other} {'in' if view is self._months else 'at'} {view.names[place]}"
-        )
+        preposition = "in" if view is self._months else "at"
+        return f"{side} cluster {other} {preposition} {view.names[place]}"
 
 
 def describe(fleet: Admitted, usage: Array, clusters: dict[int, Array]) -> pd.Series:

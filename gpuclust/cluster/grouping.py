@@ -104,6 +104,12 @@ class Grouping(abc.ABC):
         """The number of high users that were set aside."""
         return int((self.leaf_labels == 0).sum()) if self.peel else 0
 
+    @property
+    def peeled_noun(self) -> str:
+        """What to call those."""
+        has_exporters = self.n_peeled and (self.usage[self.leaf_labels == 0] < 0).any()
+        return "high users and exporters" if has_exporters else "high users"
+
     @functools.cached_property
     def usage(self) -> Array:
         """Each leaf's mean reading."""

@@ -14,6 +14,7 @@ import pandas as pd
 
 from ..backend.protocol import Array
 from .faults import FAULTS
+from .screening import find_false_readings
 
 NAMED = 6  # meters in a line of a summary
 
@@ -42,6 +43,22 @@ def false_readings_line(counts: Mapping[Any, int], limit: int = NAMED) -> str:
     if len(counts) > limit:
         named += f" and {len(counts) - limit:,} more meters"
     return f"False readings, taken for gaps: {sum(counts.values()):,}, in {named}."
+
+
+def without_false_readings(fleet: pd.DataFrame, n_named: int) -> pd.DataFrame:
+    """Return a fleet from `read_fleet` with NaN for its false readings, and list them in it."""
+    matrix = fleet.to_numpy()
+    false = find_false_readings(matrix)
+    screened = pd.DataFrame(false.removed_from(matrix), fleet.index, fleet.columns, copy=False)
+    outdated = false_readings_line(fleet.attrs["false_readings"])
+    counts = Quality.from_attrs(fleet.attrs, fleet.index, len(fleet)).false_readings
+    counts += false.counts(len(fleet))
+    listed = by_meter(fleet.index, counts, counts > 0)
+    summary = [line for line in fleet.attrs["summary"] if line != outdated]
+    if listed:
+        summary.append(false_readings_line(listed, n_named))
+    screened.attrs = fleet.attrs | {"false_readings": listed, "summary": summary}
+    return screened
 
 
 class Quality(NamedTuple):

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..cluster.admission import FILLED, STATUSES, ZERO
+from ..cluster.admission import FILLED, STATUSES, ZERO, Admitted
 from ..cluster.centres.partition import Partition
 from ..cluster.grouping import Grouping
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.profiles import by_slot, varying_slots
+from ..cluster.stability import CORES_HOLD, STABLE
 from ..cluster.views import views
+from ..fleet.faults import FAULTS
+from ..fleet.quality import fault_names
 from . import cluster_figures as figures
 from .page import figure_text, render, svg
 
 IDS_SHOWN = 300
+MOST_ISOLATED = 15
 MAX_CARDS, MAX_ROWS = 24, 500
 HEADINGS = {"sd": "Deviation", "correlation_mean": "Mean correlation", "max": "Highest"}
 HEADINGS |= {"correlation_sd": "Correlation's deviation", "min": "Lowest"}
@@ -60,8 +64,8 @@ def _slot_tables(model: Grouping) -> dict[str, Any]:
 
 
 def overview(model: Grouping) -> pd.DataFrame:
-    """Return a row for each cluster: its size, mean reading, shares and description."""
-    table = model.profiles.groupby(level="cluster")[["meters", "description"]].first()
+    """Return a row for each cluster: its size, stability, description, mean reading and shares."""
+    table = model.profiles.groupby(level="cluster")[["meters", "stability", "description"]].first()
     table["mean"] = model.means.mean()
     usage = table["mean"] * table["meters"]
     table["share"] = table["meters"] / table["meters"].sum()
@@ -76,6 +80,40 @@ def _statuses(model: Grouping) -> list[dict[str, Any]]:
             shown = [str(id_)[:100] for id_ in ids[: IDS_SHOWN * (code > FILLED)]]
             found.append({"name": name, "meaning": meaning, "count": len(ids), "ids": shown})
     return found
+
+
+def _flaws(fleet: Admitted) -> list[dict[str, Any]]:
+    """List the meters with false readings, the worst first, and those that are dead or stuck."""
+    counts, found = fleet.quality.false_readings, []
+    if len(rows := np.flatnonzero(counts)):
+        worst = rows[np.argsort(-counts[rows], kind="stable")[:IDS_SHOWN]]
+        shown = [f"{str(fleet.ids[row])[:100]} ({counts[row]:,})" for row in worst]
+        meaning = f"{counts.sum():,} in all, which were taken for gaps"
+        name = "with false readings"
+        found.append({"name": name, "meaning": meaning, "count": len(rows), "ids": shown})
+    for code, (name, meaning) in enumerate(FAULTS.items()):
+        if name and len(ids := fleet.ids[fleet.quality.faults == code]):
+            shown = [str(id_)[:100] for id_ in ids[:IDS_SHOWN]]
+            found.append({"name": name, "meaning": meaning, "count": len(ids), "ids": shown})
+    return found
+
+
+def _most_isolated(model: Grouping) -> dict[str, Any] | None:
+    """Return a table of the meters that join the tree last, if there is a tree."""
+    if not isinstance(model, Hierarchy) or not (model.isolation > 0).any():
+        return None
+    leaves = np.argsort(-model.isolation, kind="stable")[:MOST_ISOLATED]
+    leaves = leaves[model.isolation[leaves] > 0]
+    rows = model.fleet.rows[leaves]
+    columns = {
+        "cluster": model.leaf_labels[leaves],
+        "isolation": model.isolation[leaves],
+        "mean_reading": model.usage[leaves],
+        "fault": fault_names(model.fleet.quality.faults[rows]),
+    }
+    ids = pd.Index([str(id_)[:100] for id_ in model.fleet.ids[rows]], name="meter")
+    usual = float(np.median(model.isolation))
+    return _table(pd.DataFrame(columns, ids)) | {"usual": usual}
 
 
 def report_page(model: Grouping, source: dict[str, Any]) -> str:
@@ -94,7 +132,6 @@ def report_page(model: Grouping, source: dict[str, Any]) -> str:
         for number in table["meters"].nlargest(MAX_CARDS).sort_index().index
     }
     tree = isinstance(model, Hierarchy) and functools.partial(figures.dendrogram, model)
-    unused = np.setdiff1d(np.arange(len(fleet.rules.axis.names)), fleet.rules.used)
     return render(
         "clusters.html",
         model=model,
@@ -106,14 +143,18 @@ def report_page(model: Grouping, source: dict[str, Any]) -> str:
         n_left_out=int((fleet.statuses >= ZERO).sum()),
         n_peeled=model.n_peeled,
         largest=table["meters"].max() / len(model.usage),
-        statuses=_statuses(model),
-        unused=[fleet.rules.axis.names[step] for step in unused],
+        statuses=_statuses(model) + _flaws(fleet),
+        unused=fleet.rules.unused_note(),
+        isolated=_most_isolated(model),
+        thresholds={"stable": STABLE, "cores": CORES_HOLD},
         elbow=svg(functools.partial(figures.elbow, model), "The elbow curve"),
         silhouettes=svg(functools.partial(figures.silhouettes, model), "The silhouette by k"),
         dendrogram=tree and svg(tree, "The top of the tree"),
         silhouette=model.scores.silhouettes[k - 1] if 1 < k <= len(model.scores.within) else None,
         yearly=_table(
-            model.profiles.drop(columns=["description", "trend"]).dropna(axis=1, how="all")
+            model.profiles.drop(columns=["description", "trend", "stability"]).dropna(
+                axis=1, how="all"
+            )
         ),
         slots=_slot_tables(model),
         measure=model.distance.measure,

@@ -42,6 +42,8 @@ class TimePointClustering(Estimator):
     thresholds : four floats
         For "auto": a window trends if |t| is above the first and the trend's share of the variance
         above the second, or that share above the third. The fourth is the share that may do so.
+    screen : bool
+        Whether to make gaps of false readings, such as 999999 in a home's demand.
     backend : {"auto", "cpu", "cuda"}, optional
     client : distributed.Client, optional
         Has a Dask cluster's workers sum the windows.
@@ -50,6 +52,8 @@ class TimePointClustering(Estimator):
     ----------
     labels_ : array
         A cluster for every row, also one without demand, numbered by rising mean.
+    false_rows_ : array
+        The positions of the readings that were false, and were left out.
     rules_ : list of str
     tree_, trees_ : RegressionTree, and a list of them
         The consensus, and each window's own. Each has `nodes`, `cp_table` and `n_leaves`.
@@ -76,6 +80,7 @@ class TimePointClustering(Estimator):
         month: bool = False,
         timezone: str | None = None,
         thresholds: tuple[float, ...] = tuple(Thresholds()),
+        screen: bool = True,
         backend: Choice = None,
         client: Client = None,
     ) -> None:
@@ -86,6 +91,7 @@ class TimePointClustering(Estimator):
         self.month = month
         self.timezone = timezone
         self.thresholds = thresholds
+        self.screen = screen
         self.backend = backend
         self.client = client
 
@@ -110,6 +116,7 @@ class TimePointClustering(Estimator):
     def _adopt(self, periods: Periods) -> Self:
         self._periods = periods
         self.labels_ = periods.cell_labels[periods.labelling.cells.of_row]
+        self.false_rows_ = periods.false_rows
         self.tree_, self.trees_, self.note_ = periods.consensus, periods.trees, periods.note
         self.window_years_, self.trend_free_ = periods.windows.years, periods.windows.trend_free
         return self
@@ -166,6 +173,7 @@ class TimePointClustering(Estimator):
         if not (window is None or isinstance(window, str)):
             window = [str(date) for date in window] if np.iterable(window) else float(window)
         parameters = {"cp": float(self.cp), "window": window, "timezone": self.timezone}
+        parameters["screen"] = bool(self.screen)
         with replacing(Path(path)) as file:
             write_periods(
                 periods, parameters | {"thresholds": [*map(float, self.thresholds)]}, file

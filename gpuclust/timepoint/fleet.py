@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from ..backend import Choice, get_backend
-from ..backend.protocol import Array
+from ..backend.protocol import Array, Backend
 from ..fleet.axis import read_axis
-from ..fleet.readings import as_readings, refuse_cells, refuse_repeated_ids
+from ..fleet.readings import Readings, as_readings, refuse_cells, refuse_repeated_ids
+from ..fleet.screening import find_false_readings, usual_peak_for
 from ..memory import Memory, host_budget, require
 from ..threads import map_threads, spans
 from . import grow
-from .cells import cell_moments, find_cells
-from .periods import LARGEST, Labelling, check_cp, make_labelling
+from .cells import Cells, cell_moments, find_cells
+from .demand import BATCH_READINGS, LARGEST
+from .periods import Labelling, check_cp, make_labelling
 from .rules import rule
 from .tree import RegressionTree, fit_tree
 
@@ -25,7 +27,7 @@ JOB_CELLS = 1 << 17
 
 @dataclass(frozen=True)
 class FleetTrees:
-    """Each meter's tree. `table` has its readings, leaves and R²; a meter without any has 0."""
+    """Each meter's tree. `table` has its readings, leaves, R² and false readings."""
 
     table: pd.DataFrame
     _labelling: Labelling
@@ -86,6 +88,27 @@ def _times(columns: Any) -> pd.DatetimeIndex:
     return pd.DatetimeIndex(axis.wall[np.argsort(order)].astype("datetime64[s]"))
 
 
+def _true_moments(
+    readings: Readings, cells: Cells, screen: bool, backend: Backend
+) -> tuple[Array, Array, Array]:
+    """Return `cell_moments` without the false readings, and each meter's number of those."""
+    matrix, n_cells = readings.matrix, cells.codes.shape[1]
+    origins, moments = cell_moments(matrix, cells.of_row, n_cells, backend)
+    # No reading is farther from its origin than the root of its cell's sum of squares. That spares
+    # a pass over the readings, which would take as long as the fit.
+    reach = np.sqrt(moments[:, :, 2].max(axis=1))
+    if not (reach < LARGEST).all():
+        refuse_cells(readings, np.abs(matrix) > LARGEST / 1e6, "Correct it, or make it NaN.")
+    bounds = np.zeros(len(matrix)), np.abs(origins) + reach
+    false = find_false_readings(matrix, usual_peak_for(screen), bounds)
+    rows = np.unique(false.rows)
+    for start, stop in spans(0, len(rows), BATCH_READINGS // matrix.shape[1]):
+        batch = rows[start:stop]
+        true_readings = false.take_without(matrix, batch)
+        origins[batch], moments[batch] = cell_moments(true_readings, cells.of_row, n_cells, backend)
+    return origins, moments, false.counts(len(matrix))
+
+
 def timepoint_trees(
     fleet: pd.DataFrame,
     predictors: Any = None,
@@ -95,6 +118,7 @@ def timepoint_trees(
     calendar: Any = None,
     month: bool = False,
     timezone: str | None = None,
+    screen: bool = True,
     memory: Memory = None,
     backend: Choice = None,
 ) -> FleetTrees:
@@ -123,16 +147,8 @@ def timepoint_trees(
     job = f"Summing {n_meters:,} meters in {cells.codes.shape[1]:,} cells"
     remedy = "Take fewer meters at a time, or fewer predictors."
     require(28 * n_meters * cells.codes.shape[1], host_budget(memory), job, remedy)
-    origins, moments = cell_moments(
-        readings.matrix, cells.of_row, cells.codes.shape[1], get_backend(backend)
-    )
+    origins, moments, n_false = _true_moments(readings, cells, screen, get_backend(backend))
     labels, summary = _grow_all(cells, moments, cp)
-    if not (
-        summary[:, 2] < LARGEST**2
-    ).all():  # seen in the sums, to spare a pass over the readings
-        refuse_cells(
-            readings, np.abs(readings.matrix) > LARGEST / 1e6, "Correct it, or make it NaN."
-        )
     counts = {"readings": summary[:, 0].astype(np.int64), "leaves": summary[:, 1].astype(np.int64)}
-    table = pd.DataFrame(counts | {"r2": summary[:, 3]}, readings.ids)
+    table = pd.DataFrame(counts | {"r2": summary[:, 3], "false_readings": n_false}, readings.ids)
     return FleetTrees(table, labelling, origins, moments, labels, cp)

@@ -50,6 +50,7 @@ def write_periods(periods: Periods, parameters: dict[str, Any], file: BinaryIO) 
     arrays |= {"codes": cells.codes, "cells": cells.of_row, "edges": windows.edges}
     arrays |= {"origins": periods.origins, "moments": periods.moments}
     arrays |= {"days": periods.daily[0], "daily_means": periods.daily[1]}
+    arrays |= {"false_rows": periods.false_rows}
     write_model_file(file, ESTIMATOR, header, arrays)
 
 
@@ -71,4 +72,5 @@ def read_periods(header: Any, arrays: Mapping[str, Any]) -> Periods:
     years, trends, trend_free = header["windows"]
     windows = Windows(arrays["edges"], years, [Trend(*trend) for trend in trends], trend_free)
     sums, daily = (arrays["origins"], arrays["moments"]), (arrays["days"], arrays["daily_means"])
-    return Periods(labelling, windows, header["names"], *sums, trees, consensus, daily)
+    false_rows = arrays.get("false_rows", np.empty(0, np.intp))
+    return Periods(labelling, windows, header["names"], *sums, trees, consensus, daily, false_rows)

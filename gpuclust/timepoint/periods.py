@@ -19,11 +19,10 @@ from ..fleet.steps import DAY
 from .calendar import Calendar, find_step, own_days, wall_seconds
 from .cells import Cells, cell_moments, describe_column, find_cells, lined_up
 from .consensus import consensus_tree, departures, explained
+from .demand import demand_values
 from .rules import listing, name_of, rule
 from .tree import RegressionTree, fit_tree
 from .windows import Series, Thresholds, Trend, Windows, choose_windows
-
-LARGEST = 1e100
 
 
 @dataclass(frozen=True)
@@ -98,6 +97,7 @@ class Periods:
     trees: list[RegressionTree]
     consensus: RegressionTree
     daily: tuple[Array, Array]
+    false_rows: Array  # the positions of the false readings
 
     @functools.cached_property
     def cell_labels(self) -> Array:
@@ -184,21 +184,6 @@ class Periods:
         return pd.DataFrame(rows, columns=columns).astype({"joins": "Int64"})
 
 
-def _readings(demand: Any) -> Array:
-    if not isinstance(demand, pd.Series) or not isinstance(demand.index, pd.DatetimeIndex):
-        raise ValueError(
-            "demand must be a Series on a DatetimeIndex. For a fleet, see timepoint_trees"
-        )
-    if demand.dtype.kind not in "biuf":
-        raise ValueError(f"demand must hold numbers, not {demand.dtype}")
-    values = demand.to_numpy(np.float64, na_value=np.nan)
-    if (bad := np.abs(values) > LARGEST).any():
-        raise ValueError(f"demand is {values[bad.argmax()]} at {demand.index[int(bad.argmax())]}")
-    if np.isnan(values).all():
-        raise ValueError("demand has no readings")
-    return values
-
-
 def _sum_windows(backend: Backend, parts: list[Series], n_cells: int) -> list[tuple[Array, Array]]:
     return [cell_moments(part.demand[None], part.cells, n_cells, backend) for part in parts]
 
@@ -212,10 +197,12 @@ def fit_periods(
     thresholds: tuple[float, ...] = Thresholds(),
     backend: Choice = None,
     client: Client = None,
+    screen: bool = True,
     **calendar: Any,
 ) -> Periods:
     """Fit a tree to each window, and merge them. `calendar` is as for `make_labelling`."""
-    cp, values = check_cp(cp), _readings(demand)
+    cp = check_cp(cp)
+    values, false_rows = demand_values(demand, screen)
     labelling, wall = make_labelling(demand.index, predictors, **calendar)
     cells, rows = labelling.cells, np.flatnonzero(values == values)
     rows = rows[np.argsort(wall[rows], kind="stable")]
@@ -237,5 +224,13 @@ def fit_periods(
     names = [_window_name(part.wall[0], part.wall[-1]) for part in parts]
     consensus = consensus_tree(cells, moments, trees)
     return Periods(
-        labelling, windows, names, origins, moments, trees, consensus, series.daily_means()
+        labelling,
+        windows,
+        names,
+        origins,
+        moments,
+        trees,
+        consensus,
+        series.daily_means(),
+        false_rows,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import calendar
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ import pandas as pd
 
 from ..backend.protocol import Array
 from ..fleet.axis import Axis, read_axis
-from ..fleet.readings import as_readings, refuse_repeated_ids
+from ..fleet.quality import by_meter
+from ..fleet.readings import as_readings, refuse_cells, refuse_repeated_ids
 from ..fleet.resample import MONDAY, WEEK
+from ..fleet.screening import find_false_readings, usual_peak_for
 from ..fleet.steps import DAY, SHORT_WEEKDAYS, clock_name
 from ..memory import host_budget, require
 from .scores import AXES, as_cube_values
@@ -26,7 +28,8 @@ class Cube:
     """Values of shape (instances, attributes, layers), with NaN where there is none.
 
     `names` say what the axes count, and `labels` name each index. `cycle` is a day in instances,
-    and `slope_scale` the default for searching it.
+    and `slope_scale` the default for searching it. `false_readings` counts, by meter, the readings
+    that became NaN.
     """
 
     values: Array
@@ -34,6 +37,7 @@ class Cube:
     labels: tuple[list[str], list[str], list[str]]
     cycle: int = 0
     slope_scale: float | str = 1.0
+    false_readings: dict[Any, int] = field(default_factory=dict)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         return np.array(self.values, dtype, copy=copy)
@@ -60,7 +64,7 @@ def as_cube(cube: Any) -> Cube:
     """Label a plain array by its positions."""
     values = as_cube_values(cube)
     if isinstance(cube, Cube):
-        return Cube(values, cube.names, cube.labels, cube.cycle, cube.slope_scale)
+        return replace(cube, values=values)
     first, second, third = (list(map(str, range(length))) for length in values.shape)
     return Cube(values, AXES, (first, second, third))
 
@@ -74,10 +78,18 @@ def _ordinal(day: int) -> str:
     return f"{day}{'th' if day // 10 == 1 else {1: 'st', 2: 'nd', 3: 'rd'}.get(day % 10, 'th')}"
 
 
-def _dated(table: Any) -> tuple[Array, Axis, Any]:
+def _dated(table: Any, screen: bool) -> tuple[Array, Axis, Any, dict[Any, int]]:
+    """Return the true readings in time order, their axis, the ids, and the false ones by meter."""
     fleet = as_readings(table)
     axis, order = read_axis(fleet.steps, fleet.matrix.shape[1])
-    return fleet.matrix.take(order, axis=1), axis, fleet.ids
+    readings = fleet.matrix.take(order, axis=1)
+    ids = pd.RangeIndex(len(readings)) if fleet.ids is None else fleet.ids
+    if np.isinf(readings).any():
+        refuse_cells(fleet, np.isinf(fleet.matrix), "Correct it, or leave the cell empty (NaN).")
+    false = find_false_readings(readings, usual_peak_for(screen))
+    readings[false.rows, false.columns] = np.nan
+    counts = false.counts(len(readings))
+    return readings, axis, ids, by_meter(ids, counts, counts > 0)
 
 
 def _gather(readings: Array, places: Array, n_places: int) -> Array:
@@ -97,13 +109,15 @@ def _gather(readings: Array, places: Array, n_places: int) -> Array:
     return cells
 
 
-def demand_cube(demand: pd.Series) -> Cube:
+def demand_cube(demand: pd.Series, *, screen: bool = True) -> Cube:
     """Arrange one series as slot of the month by month by year, by the wall clock.
 
     Parameters
     ----------
     demand : Series on a DatetimeIndex
         With regular steps that divide a day. Absent dates, such as 30 February, become NaN.
+    screen : bool
+        Whether false readings, such as 999999 in a home's demand, become NaN too.
 
     Examples
     --------
@@ -114,7 +128,7 @@ def demand_cube(demand: pd.Series) -> Cube:
     """
     if not isinstance(demand, pd.Series):
         raise TypeError(f"expected a Series on a DatetimeIndex, not {type(demand).__name__}")
-    readings, axis, _ = _dated(demand.to_frame().T)
+    readings, axis, _, false_readings = _dated(demand.to_frame().T, screen)
     if axis.wall is None or not axis.seconds or DAY % axis.seconds:
         raise ValueError("a demand cube needs dated, regular steps of a day or a part of one")
     stamps, n_daily = pd.DatetimeIndex(axis.wall.astype("datetime64[s]")), DAY // axis.seconds
@@ -126,7 +140,7 @@ def demand_cube(demand: pd.Series) -> Cube:
     names = [_ordinal(day) + clock for day in range(1, 32) for clock in clocks]
     labels = names, list(calendar.month_abbr)[1:], list(map(str, years))
     values = _gather(readings, places, int(np.prod(shape))).reshape(shape)
-    return Cube(values, ("slots", "months", "years"), labels, n_daily)
+    return Cube(values, ("slots", "months", "years"), labels, n_daily, 1.0, false_readings)
 
 
 def _periods(axis: Axis, by: str | int | None) -> tuple[Array, list[str], str, list[str]]:
@@ -162,7 +176,7 @@ def _periods(axis: Axis, by: str | int | None) -> tuple[Array, list[str], str, l
     )
 
 
-def fleet_cube(fleet: Any, by: str | int | None = None) -> Cube:
+def fleet_cube(fleet: Any, by: str | int | None = None, *, screen: bool = True) -> Cube:
     """Arrange a fleet as slot by meter by day or week. Its scores do not depend on the unit.
 
     A meter's day or week that never varies is made NaN, since flat curves agree perfectly.
@@ -172,6 +186,8 @@ def fleet_cube(fleet: Any, by: str | int | None = None) -> Cube:
     fleet : DataFrame or array of shape (meters, steps)
     by : "day", "week" or a number of steps, optional
         One layer. By default a day for shorter steps, a week for days and a year for months.
+    screen : bool
+        Whether false readings, such as 999999 in a home, become NaN.
 
     Examples
     --------
@@ -179,16 +195,14 @@ def fleet_cube(fleet: Any, by: str | int | None = None) -> Cube:
     >>> fleet_cube(make_fleet(100, 48 * 14, step="30min"), by="week").shape
     (336, 100, 2)
     """
-    readings, axis, ids = _dated(fleet)
-    if ids is not None:
-        refuse_repeated_ids(ids)
+    readings, axis, ids, false_readings = _dated(fleet, screen)
+    refuse_repeated_ids(ids)
     places, slots, name, periods = _periods(axis, by)
     cells = _gather(readings, places, len(slots) * len(periods)).reshape(
         len(readings), len(periods), len(slots)
     )
     cells[np.fmin.reduce(cells, axis=2) == np.fmax.reduce(cells, axis=2)] = np.nan
-    meters = list(map(str, range(len(readings)) if ids is None else ids))
+    meters = list(map(str, ids))
     cycle = DAY // axis.seconds if by == "week" else 0
-    return Cube(
-        cells.transpose(2, 0, 1), ("slots", "meters", name), (slots, meters, periods), cycle, "auto"
-    )
+    names, labels = ("slots", "meters", name), (slots, meters, periods)
+    return Cube(cells.transpose(2, 0, 1), names, labels, cycle, "auto", false_readings)

@@ -50,10 +50,7 @@ def try_ks(
     `space` holds a `sample` of the `n_meters`, in an order that the input's does not decide.
     """
     rng, size = np.random.default_rng(0), space.n_meters
-    table, everyone = (
-        Table(space, space.host.meters, announcer("Scoring the numbers of clusters")),
-        np.arange(size),
-    )
+    table, everyone = Table(space, space.host.meters, announcer("Scoring each k")), np.arange(size)
     points = space.host.values
     if method == "kmeans" and min(points.shape) > MAX_AXES:  # means lie near a few main axes
         points = points - points.mean(axis=0)

@@ -14,6 +14,8 @@ from numba.core import event
 
 import gpuclust
 
+from .kernel_cache import KernelCache
+
 
 @functools.cache
 def _sources_digest() -> str:
@@ -37,7 +39,7 @@ def compiled(function: Callable[..., Any], *variant: object) -> Callable[..., An
     function.__qualname__ = "_".join(map(str, parts))
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-        dispatcher.enable_caching()
+        dispatcher._cache = KernelCache(function)  # as `enable_caching` does with numba's own
     return dispatcher
 
 

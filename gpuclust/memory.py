@@ -42,16 +42,17 @@ def format_bytes(size: float) -> str:
 def _limited_cgroups(cgroups: Path, membership: Path) -> list[tuple[Path, Path, Path, str]]:
     """Find those of this process's cgroup and its parents that limit memory, which is slow.
 
-    Returns each one's files of limit, usage and statistics, and the statistic for cached files.
+    Returns each one's files of limit, usage and statistics, and the prefix of the statistics
+    that count its children too.
     """
     found = []
     for line in membership.read_text().splitlines() if membership.exists() else ():
         _, controllers, group = line.split(":", 2)
         if controllers == "":
-            root, names = cgroups, ("max", "current", "inactive_file")
+            root, names = cgroups, ("max", "current", "")
         elif "memory" in controllers.split(","):
             root = cgroups / "memory"
-            names = "limit_in_bytes", "usage_in_bytes", "total_inactive_file"
+            names = "limit_in_bytes", "usage_in_bytes", "total_"
         else:
             continue
         own = Path(group.lstrip("/"))
@@ -63,11 +64,14 @@ def _limited_cgroups(cgroups: Path, membership: Path) -> list[tuple[Path, Path, 
 
 
 def _cgroup_rooms() -> Iterator[int]:
-    for limit, used, stat, name in _limited_cgroups(_CGROUPS, _MEMBERSHIP):
-        # The usage counts cached files, which the kernel gives back on demand.
-        cached = re.search(rf"^{name} (\d+)", stat.read_text(), re.M)
+    for limit, used, stat, prefix in _limited_cgroups(_CGROUPS, _MEMBERSHIP):
+        # The usage counts cached files, which the kernel gives back on demand, even recently used
+        # ones. These two lists leave out tmpfs and shared memory, which "file" and "cache" include.
+        statistics = stat.read_text() if stat.exists() else ""
+        cached = re.findall(rf"^{prefix}(?:in)?active_file (\d+)", statistics, re.M)
         if (most := limit.read_text().strip()).isdigit():
-            yield int(most) - int(used.read_text()) + int(cached[1] if cached else 0)
+            in_use = max(int(used.read_text()) - sum(map(int, cached)), 0)
+            yield max(int(most) - in_use, 0)
 
 
 def _address_room() -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import time
 from pathlib import Path
@@ -32,7 +31,7 @@ def bench(
     from ..backend import get_backend
     from ..benchmark import record
     from ..benchmark.cases import run_cases
-    from ..files import replacing
+    from ..benchmark.file import may_replace, save_run
 
     if compare is not None:
         print(*record.comparison_lines(*compare), sep="\n")
@@ -40,18 +39,20 @@ def bench(
     out = out or Path(time.strftime("bench-%Y%m%d-%H%M%S.json"))
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise ValueError(f"cannot write {out}. Choose another --out.")
+    if not may_replace(out):
+        raise ValueError(
+            f"{out} is not an unchanged result of gpuclust bench. Move it, or choose another --out."
+        )
     started, chosen = time.perf_counter(), get_backend(backend)
     starting = time.perf_counter() - started
-    print(
-        f"{chosen.info.name}: {chosen.info.device}; ready in {starting:.2f} s\n\n{record.HEADING}"
-    )
+    print(f"{chosen.info.name}: {chosen.info.device}; ready in {starting:.2f} s\n")
+    print(record.HEADING)
     timings = []
     for timing in run_cases(chosen, QUICK_SIZE if quick else 1):
         print(record.timing_line(timing), flush=True)
         timings.append(timing._asdict())
     content = record.describe_machine(chosen, get_backend("cpu").info.device)
     content |= {"quick": quick, "start_seconds": starting, "timings": timings}
-    with replacing(out) as file:
-        file.write(json.dumps(content, indent=1).encode())
+    out = save_run(content, out)
     print("\nEvery result was checked. A first call compiles or loads; the rates leave that out.")
     print(f"Wrote {out}")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from ..results.names import CHECKPOINT
 from . import options
 from .export import Export, print_source, reads_export
 from .output import check_folder, print_statuses, write_results
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from ..cluster.grouping import Grouping
     from ..cluster.settings import Settings
 
-CHECKPOINT_AFTER = 10  # seconds; a shorter run is simply repeated
+CHECKPOINT_AFTER = 10  # seconds; until then, unfinished work is not worth saving
 
 
 def _print_summary(model: Grouping) -> None:
@@ -36,7 +37,7 @@ def _print_summary(model: Grouping) -> None:
     if model.n_peeled:
         print(f"Set {model.n_peeled:,} high users aside as cluster 0.")
     if reason:
-        print(textwrap.fill(f"Chose k = {k}: {reason}.", 100))
+        print(*textwrap.wrap(f"Chose k = {k}: {reason}.", 100), sep="\n")
     if k > 1:
         agreement = f"{model.stability.mean:.2f}"
         print(f"Fits on 80% of the meters agree to {agreement} (adjusted Rand index; 1 is fully).")
@@ -52,12 +53,10 @@ def _fit(
     from ..cluster.fitting import fit
     from .bar import progress_bar
 
-    check_folder(out, "cluster", export.path)
     fleet, source = export.read_admitted(min_coverage)
     out.mkdir(parents=True, exist_ok=True)  # for the checkpoint
     with progress_bar("Clustering") as progress:
-        saving: Any = {"checkpoint": out / "checkpoint.npz", "checkpoint_after": CHECKPOINT_AFTER}
-        model = fit(fleet, dataclasses.replace(settings, progress=progress, **saving), *how)
+        model = fit(fleet, dataclasses.replace(settings, progress=progress), *how)
     model.source = source
     return model
 
@@ -71,6 +70,21 @@ def _recut(path: Path, wanted: int | str, peel: float | None) -> Grouping:
         raise ValueError(f"{path} holds no tree to cut again. For another k, give the export.")
     share = model.peel if peel is None else peel_share(peel)
     return dataclasses.replace(model, wanted=wanted, peel=share)
+
+
+def _write(model: Grouping, out: Path) -> None:
+    from ..cluster.model_file import write_model
+    from ..fleet.write import write_csv
+    from ..report.clusters import report_page
+
+    writers = (
+        lambda file: write_csv(model.labels_table(), file),
+        lambda file: write_csv(model.profiles, file),
+        lambda file: write_model(model, file),
+        lambda file: file.write(report_page(model, model.source).encode()),
+    )
+    with write_results(out, "cluster", writers, model.source):
+        _print_summary(model)
 
 
 @reads_export()
@@ -115,12 +129,13 @@ def cluster(
 
     FILE may also be a tree's model.npz, to try another -k or --peel without a refit.
 
-    A long tree saves checkpoints in the output folder. Repeat the command to resume it.
+    A tree is kept in the output folder until the results are written. If the command is stopped
+    or fails, repeat it to resume.
     """
+    from ..cluster.complete.checkpoint import checkpointing
     from ..cluster.fitting import method_settings
-    from ..cluster.model_file import write_model
-    from ..fleet.write import write_csv
-    from ..report.clusters import report_page
+    from ..cluster.linkage import METHODS as LINKAGES
+    from .protection import protect_costly_tree
 
     wanted = options.or_auto(n_clusters, int, "-k", "a whole number")
     given = options.given_distance(
@@ -129,21 +144,20 @@ def cluster(
     if export.file.suffix != ".npz":
         given |= {"memory": memory, "backend": backend, "random_state": seed}
         settings = method_settings(method or "hierarchical", **given)
-        with options.connected(scheduler) as client:
-            settings = dataclasses.replace(settings, client=client)
-            model = _fit(export, out, settings, min_coverage, wanted, peel)
+        check_folder(out, "cluster", export.path)
+        is_tree = settings.method in LINKAGES
+        if not is_tree:
+            protect_costly_tree(out, settings.method)
+        with checkpointing(out / CHECKPOINT if is_tree else None, CHECKPOINT_AFTER) as checkpoint:
+            with options.connected(scheduler) as client:
+                settings = dataclasses.replace(settings, client=client, checkpoint=checkpoint)
+                model = _fit(export, out, settings, min_coverage, wanted, peel)
+            _write(model, out)
     elif given or export.options or method or min_coverage is not None:
         raise ValueError(
             "a saved model takes only -k and --peel. For other options, give the export."
         )
     else:
-        model = _recut(export.file, wanted, peel).running(memory, backend)
+        # The model may be the one in `out`, since its replacement holds the same tree.
         check_folder(out, "cluster", None)
-    writers = (
-        lambda file: write_csv(model.labels_table(), file),
-        lambda file: write_csv(model.profiles, file),
-        lambda file: write_model(model, file),
-        lambda file: file.write(report_page(model, model.source).encode()),
-    )
-    with write_results(out, "cluster", writers, model.source):
-        _print_summary(model)
+        _write(_recut(export.file, wanted, peel).running(memory, backend), out)

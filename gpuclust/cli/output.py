@@ -3,54 +3,62 @@
 from __future__ import annotations
 
 import contextlib
-import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
+
+from ..results.names import CHECKPOINT, OUTPUTS, RESULT_NAMES
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..files import Writer
+
 IDS_SHOWN = 3
-OUTPUTS = {
-    "cluster": ["labels.csv", "profiles.csv", "model.npz", "report.html"],
-    "compare": ["comparison.csv", "labels_by_method.csv"],
-    "assign": ["labels.csv"],
-    "tricluster": ["triclusters.csv", "members.csv", "report.html"],
-    "timepoints": ["labels.csv", "rules.csv", "model.npz", "report.html"],
-}
+SPARE_FOLDER = "new-results"
 
 
 def check_folder(out: Path, command: str, source: Path | None) -> None:
-    """Fail now rather than after the work."""
-    nearest = next(folder for folder in (out, *out.absolute().parents) if folder.exists())
-    if source is not None and source.is_dir() and out.resolve().is_relative_to(source.resolve()):
-        raise ValueError(f"{out} is in the input folder, {source}. Choose another --out.")
-    names = OUTPUTS[command]
-    for other, theirs in OUTPUTS.items():  # replacing some of its files would leave a mixture
-        if not set(theirs) <= set(names) and all((out / name).exists() for name in theirs):
-            if set(theirs) & set(names):
-                raise ValueError(
-                    f"{out} holds another command's results ({other}). Choose another --out."
-                )
-    for path in (out / name for name in names):
-        if not (nearest.is_dir() and os.access(nearest, os.W_OK)) or path.is_dir():
-            raise ValueError(f"cannot write {path}. Choose another --out.")
-        if source is not None and path.exists() and source.exists() and path.samefile(source):
-            raise ValueError(f"{path} is the input file. Choose another --out.")
+    """Fail now rather than after the work. `source` is the file, folder or pattern to be read."""
+    from ..files import tidy
+    from .protection import REMEDY, obstacle, protect_inputs, require_writable
+
+    tidy(out, {*RESULT_NAMES, CHECKPOINT})
+    if source is not None:
+        protect_inputs(out, command, source)
+    require_writable(out, command)
+    if reason := obstacle(out, command):
+        raise ValueError(f"{reason}. {REMEDY}")
 
 
 @contextlib.contextmanager
 def write_results(
-    out: Path, command: str, writers: Sequence[Callable[[BinaryIO], object]], source: dict[str, Any]
+    out: Path, command: str, writers: Sequence[Writer], source: dict[str, Any]
 ) -> Iterator[None]:
-    """Write all the files or none, let the caller print its summary, and say where they are."""
-    from ..files import replace_together
+    """Write all the files or none, let the caller print its summary, and say where they are.
+
+    If a file that may not be replaced has appeared since `check_folder`, the results go in a new
+    folder inside `out`, and the command fails with its name.
+    """
+    from ..files import replace_together, unused_name
+    from ..results.record import recording
     from .bar import spinner
+    from .protection import obstacle
+
+    folder, reason = out, None
+
+    def destination() -> Path:
+        nonlocal folder, reason
+        if reason := obstacle(out, command):
+            folder = unused_name(out / SPARE_FOLDER)
+            folder.mkdir()
+        return folder
 
     out.mkdir(parents=True, exist_ok=True)
     with spinner("Writing the results"):
-        replace_together({out / name: write for name, write in zip(OUTPUTS[command], writers)})
+        replace_together(out, recording(command, writers), destination)
+    if reason:
+        raise FileExistsError(f"{reason}, so it was kept. The results are in {folder} instead.")
     yield
     print(f"\nWrote {', '.join(OUTPUTS[command])} in {out}")
     print_credit(source)

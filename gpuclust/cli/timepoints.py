@@ -45,7 +45,8 @@ def _read_calendar(path: Path) -> Any:
 def _print_periods(periods: Periods) -> None:
     from ..report.page import figure_text
 
-    print(f"{periods.note}\n\n  cluster   share        mean")
+    print(periods.note)
+    print("\n  cluster   share        mean")
     for number, row in periods.clusters.iterrows():
         words = ": ".join(filter(None, (row["name"], row["rule"])))
         print(f"{number:>9} {row['share']:>7.0%} {figure_text(row['mean']):>11}   {words}")

@@ -17,6 +17,7 @@ from ..memory import Memory
 from ..progress import Callback
 from .admission import MIN_COVERAGE, admit
 from .base import MeterClusterer
+from .complete.checkpoint import checkpointing
 from .hierarchy import fit_hierarchy
 from .model_file import model_from
 from .peel import peel_share
@@ -108,9 +109,10 @@ class HierarchicalClustering(MeterClusterer):
         """Cluster `X`, an array, DataFrame or CuPy array of shape (meters, steps). Ignores `y`."""
         given = self.get_params(deep=False)
         n_clusters, peel, coverage = map(given.pop, ("n_clusters", "peel", "min_coverage"))
-        settings = Settings.of(method=given.pop("linkage"), **given)
-        fleet = admit(as_readings(X), coverage)
-        return self._adopt(fit_hierarchy(fleet, settings, n_clusters, peel), X)
+        with checkpointing(given.pop("checkpoint")) as checkpoint:
+            settings = Settings.of(method=given.pop("linkage"), checkpoint=checkpoint, **given)
+            fleet = admit(as_readings(X), coverage)
+            return self._adopt(fit_hierarchy(fleet, settings, n_clusters, peel), X)
 
     def _adopt(self, model: Any, X: Any) -> Self:
         self.linkage_ = beside(X, model.tree)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,8 +22,9 @@ from ..fleet.readings import Readings, complete_readings
 from ..memory import Memory, host_budget, require
 from ..progress import Callback, Reporter
 from .complete.budget import plan_memory
-from .complete.checkpoint import Checkpoint
+from .complete.checkpoint import checkpointing
 from .complete.sweep import complete_merges
+from .complete.twins import prepare_without_twins
 from .settings import Settings
 from .tree import linkage_matrix
 
@@ -55,14 +55,22 @@ def _check_budget(
     require_device_room(shape, readings_bytes, backend)
 
 
-def _stored_linkage(space: Space, method: Any, rows: Array, reporter: Reporter) -> Array:
+def _stored_linkage(space: Space, rows: Array, settings: Settings, reporter: Reporter) -> Array:
     from scipy.cluster import hierarchy
 
-    everyone = space.listing(space.host.meters)
-    distances = space.condensed(
-        everyone, None, FLOAT64, lambda share: reporter(share / 2, len(rows))
-    )
-    tree = hierarchy.linkage(distances, method)
+    checkpoint, method = settings.checkpoint, settings.method
+    if checkpoint and (saved := checkpoint.resume(space, method)):
+        tree = saved["tree"]
+    else:
+        reporter(0, len(rows), milestone=True)
+        everyone = space.listing(space.host.meters)
+        distances = space.condensed(
+            everyone, None, FLOAT64, lambda share: reporter(share / 2, len(rows))
+        )
+        tree = hierarchy.linkage(distances, method)
+        if checkpoint:
+            checkpoint.save({"tree": tree}, is_finished=True)
+    reporter(1, 1, milestone=True)
     nodes = np.concatenate([rows, len(rows) + np.arange(len(tree))])
     tree[:, :2] = np.sort(nodes[tree[:, :2].astype(np.intp)])
     return tree
@@ -74,21 +82,6 @@ class Tree(NamedTuple):
     matrix: Array
     distance: Calibrated
     canonical: Canonical
-
-
-def _link(
-    space: Space, canonical: Canonical, budget: int, settings: Settings, reporter: Reporter
-) -> Array:
-    if settings.method != "complete":
-        reporter(0, space.n_meters, milestone=True)
-        tree = _stored_linkage(space, settings.method, canonical.rows, reporter)
-        reporter(1, 1, milestone=True)
-        return tree
-    plan = plan_memory(space.n_meters, space.n_steps, space.metric, space.dtype, budget)
-    checkpoint = None
-    if settings.checkpoint is not None:
-        checkpoint = Checkpoint(Path(settings.checkpoint), settings.checkpoint_after, space)
-    return linkage_matrix(complete_merges(space, plan, reporter, checkpoint), canonical)
 
 
 def build_tree(fleet: Readings, settings: Settings) -> Tree:
@@ -105,10 +98,16 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
         metric = distance.measure.on(shape[1])
         dtype = working_dtype([fleet], metric, wanted, FLOAT64)
         _check_budget(method, shape, metric, dtype, budget, backend)
-        rows = canonical.distinct if method == "complete" else canonical.rows
         metric = metric if method == "average" else metric.for_ordering()
-        space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, rows))
-        tree = _link(space, canonical, budget, settings, reporter)
+        if method == "complete":
+            series, twins = prepare_without_twins(fleet.matrix, metric, dtype, canonical.distinct)
+            space = Space(executor, metric, series)
+            plan = plan_memory(space.n_meters, space.n_steps, metric, dtype, budget)
+            merges = complete_merges(space, plan, reporter, settings.checkpoint)
+            tree = linkage_matrix(twins.restore(merges), canonical)
+        else:
+            space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, canonical.rows))
+            tree = _stored_linkage(space, canonical.rows, settings, reporter)
     np.minimum(tree[:, 2], metric.ceiling, out=tree[:, 2])
     return Tree(tree, distance, canonical)
 
@@ -149,8 +148,8 @@ def linkage(
     progress : callable, optional
         Receives a `Progress` (fraction, seconds_left, n_clusters) as the work goes on.
     checkpoint : path, optional
-        For complete linkage: a file to save each round in and to resume from. It is deleted at
-        the end.
+        A file to save the work in and to resume from: each round of complete linkage, and any
+        finished tree. It is deleted when the call succeeds.
 
     Returns
     -------
@@ -167,5 +166,6 @@ def linkage(
     if len(fleet.matrix) == 0:
         raise ValueError("X has no meters")
     measure = Measure(metric, alpha, p, weights, band, sigma)
-    settings = Settings(measure, method, dtype, memory, backend, client, progress, checkpoint)
-    return beside(X, build_tree(fleet, settings).matrix)
+    with checkpointing(checkpoint) as saving:
+        settings = Settings(measure, method, dtype, memory, backend, client, progress, saving)
+        return beside(X, build_tree(fleet, settings).matrix)

@@ -17,7 +17,7 @@ from ..distance.metrics import METRICS, Measure
 from ..distance.precision import requested_dtype
 from ..fleet.axis import Axis
 from ..fleet.gaps import GapModel
-from .admission import STATUSES, ZERO, Admitted, Rules
+from .admission import STATUSES, Admitted, Rules
 from .centres.partition import Centres, Partition
 from .grouping import Grouping
 from .hierarchy import Hierarchy

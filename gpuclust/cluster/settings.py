@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +13,7 @@ from ..distance.metrics import Measure
 from ..executor import Client
 from ..memory import Memory
 from ..progress import Callback
+from .complete.checkpoint import Checkpoint
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Settings:
     backend: Choice = None
     client: Client = None
     progress: Callback = None
-    checkpoint: str | os.PathLike[str] | None = None
-    checkpoint_after: float = 0  # seconds
+    checkpoint: Checkpoint | None = None
     n_init: int = 16
     random_state: Any = 0
 

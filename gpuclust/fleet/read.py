@@ -22,6 +22,7 @@ from .export.streams import Streams, find_streams
 from .export.summary import summarise
 from .export.timeline import Hints, Timeline, make_timeline
 from .resample import PERIODS, Resampling, plan_resampling, resampling_name, totals
+from .write import original_text
 
 MAX_SKIPPED = 1000  # pandas copies `attrs` in every operation
 
@@ -96,7 +97,8 @@ def read_export(source: Any, options: Options) -> pd.DataFrame:
             may_mix = bool(steps and not steps.in_months and not findings.steps_are_headers)
             assembly = Assembly(spool, timeline, streams, resampling, is_power, may_mix)
             matrix = assembly.matrix()
-    ids = pd.Index(streams.ids.to_pandas(), name="meter_id")
+    id_text = original_text(streams.ids) if sources.are_results else streams.ids
+    ids = pd.Index(id_text.to_pandas(), name="meter_id")
     fleet = pd.DataFrame(matrix, ids, (resampling or timeline).columns, copy=False)
     became_energy = unit and unit.is_power and is_power and options.resample in PERIODS
     fleet.attrs = {

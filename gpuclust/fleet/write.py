@@ -13,6 +13,10 @@ from ..threads import spans
 
 DIGITS = 10
 BATCH_ROWS = 1 << 18
+# Text that a spreadsheet would run gets an apostrophe in front. So does the same text after
+# apostrophes of its own, or the two could not be told apart.
+_FORMULA = r"'*[=+\-@\t\r\n]"
+_NEEDS_QUOTES = r'[",;\t\r\n]'  # some spreadsheets split lines at semicolons and tabs
 
 
 def _cells(column: pd.Series) -> Any:
@@ -25,12 +29,16 @@ def _cells(column: pd.Series) -> Any:
     if column.dtype.kind in "iu":
         return pa.array(column).cast(pa.string())
     text = pa.array(column.astype("string")).cast(pa.string())
-    if not pc.any(pc.match_substring_regex(text, r'^[=+\-@\t]|[",\r\n]')).as_py():
+    if not pc.any(pc.match_substring_regex(text, f"^{_FORMULA}|{_NEEDS_QUOTES}")).as_py():
         return text
-    # An apostrophe keeps spreadsheets from running text.
-    text = pc.replace_substring_regex(text, r"^([=+\-@\t\r])", r"'\1")
+    text = pc.replace_substring_regex(text, f"^({_FORMULA})", r"'\1")
     doubled = pc.replace_substring(text, '"', '""')
-    return pc.replace_substring_regex(doubled, r'(?s)^(.*[",\r\n].*)$', r'"\1"')
+    return pc.replace_substring_regex(doubled, f"(?s)^(.*{_NEEDS_QUOTES}.*)$", r'"\1"')
+
+
+def original_text(cells: pa.Array) -> pa.Array:
+    """Take off the apostrophes that `write_csv` added."""
+    return pc.replace_substring_regex(cells, f"^'({_FORMULA})", r"\1")
 
 
 def write_csv(table: pd.DataFrame, file: BinaryIO) -> None:

@@ -69,8 +69,8 @@ def complete_merges(
     space: Space, plan: Plan, reporter: Reporter, checkpoint: Checkpoint | None
 ) -> Edges:
     """Return every merge, named by the two clusters' first members, in no set order."""
-    saved = checkpoint.load() if checkpoint else None
-    merges = saved or Edges.empty(0, space.dtype)
+    saved = checkpoint.resume(space, "complete") if checkpoint else None
+    merges = Edges(**saved) if saved else Edges.empty(0, space.dtype)
     left, points = space.n_meters - len(merges.first), None
 
     def report(share_of_round: float = 0, milestone: bool = False) -> None:
@@ -83,8 +83,10 @@ def complete_merges(
         merges = _round(space, points, merges, plan.capacity, report)
         left = space.n_meters - len(merges.first)
         if checkpoint:
-            checkpoint.save(merges)
+            checkpoint.save(merges._asdict(), is_finished=left == 1)
         report(milestone=True)
+    if left == 1:
+        return merges
 
     batches, last_saved = [merges], time.monotonic()
 
@@ -94,10 +96,8 @@ def complete_merges(
     for batch in dense_merges(space, gather_clusters(space, merges), report_matrix):
         batches.append(batch)
         left -= len(batch.first)
-        if checkpoint and time.monotonic() - last_saved > SAVE_INTERVAL:
-            checkpoint.save(join(batches))
+        if checkpoint and (left == 1 or time.monotonic() - last_saved > SAVE_INTERVAL):
+            checkpoint.save(join(batches)._asdict(), is_finished=left == 1)
             last_saved = time.monotonic()
         report(milestone=left == 1)
-    if checkpoint:
-        checkpoint.remove()
     return join(batches)

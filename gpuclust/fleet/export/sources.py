@@ -18,6 +18,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...results.folder import own_results
 from .nem12 import Nem12, is_nem12
 from .options import ExportError, LineError, NoTableError, Options, some
 from .sheet import Sheet
@@ -68,6 +69,16 @@ def find_files(source: Any) -> list[Path]:
     return files
 
 
+def find_inputs(source: Any) -> tuple[list[Path], list[Path]]:
+    """List the files to read, and gpuclust's own results that a folder or pattern also takes in."""
+    files = find_files(source)
+    items = source if isinstance(source, list | tuple) else [source]
+    results = own_results(files) - {
+        Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike)
+    }
+    return [path for path in files if path not in results], sorted(results)
+
+
 def _spelled(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
@@ -84,6 +95,7 @@ class Sources:
         self.skipped: list[str] = []
         self.is_path = isinstance(source, str | os.PathLike | list | tuple)
         self.name = str(Path(source)) if isinstance(source, str | os.PathLike) else "the table"
+        self.are_results = False  # whether gpuclust wrote the files, and so escaped their text
         self._root = ""
         self._first_fault: NoTableError | None = None
 
@@ -167,7 +179,11 @@ class Sources:
             return
         if not self.is_path:
             raise TypeError(f"expected a path or a DataFrame, not {type(self._source).__name__}")
-        files = find_files(self._source)
+        files, results = find_inputs(self._source)
+        self.skipped += [f"'{path}', which gpuclust wrote" for path in results]
+        if not files:
+            raise NoTableError(f"{self.name}: found only gpuclust's own results")
+        self.are_results = len(own_results(files)) == len(files)
         self._root = os.path.commonpath([path.absolute().parent for path in files])
         for path in files:
             with path.open("rb") as file:

@@ -1,0 +1,1 @@
+"""Telling the files that gpuclust's commands wrote from all others."""

@@ -67,6 +67,11 @@ def same_merges(tree, square):
     return found[: len(known) - tied] == known[: len(known) - tied] and found[-1][2] == known[-1][2]
 
 
+def contents(folder="."):
+    """The files in a folder, hidden ones too."""
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir() if path.is_file()}
+
+
 def run_python(code, *, cwd=ROOT, **environment):
     done = subprocess.run(
         [sys.executable, "-c", code],

@@ -6,8 +6,15 @@ import pytest
 import gpuclust as gc
 from gpuclust.cli import main
 
-from .support import readings, run_python
+from .support import contents, readings, run_python
 from .timepoint.series import made_up
+
+
+@pytest.fixture
+def old_results(run):
+    Path("in.csv").write_text("id,1,2\nA,1,2\nB,5,1\n")
+    assert run("cluster in.csv -k 1 --out .")[0] == 0
+    return contents()
 
 
 def test_the_main_job(run):
@@ -42,24 +49,22 @@ def test_gaps_are_reported_and_ids_stay_text(run, tmp_path):
         ("labels.csv", "is the input file"),
     ],
 )
-def test_bad_input_gives_one_line_and_keeps_old_results(run, tmp_path, arguments, message):
-    (tmp_path / "labels.csv").write_text("id,1,2\nA,1,2\n")
+def test_bad_input_gives_one_line_and_keeps_old_results(run, old_results, arguments, message):
     status, out, err = run(f"cluster {arguments} --out .")
     assert status != 0 and out == "" and err.count("\n") == 1 and message in err
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["id,1,2\nA,1,2\n"]
+    assert contents() == old_results
 
 
-def test_a_failed_write_keeps_old_results(run, tmp_path, monkeypatch):
+def test_a_failed_write_keeps_old_results(run, old_results, monkeypatch):
     def full(descriptor):
         raise OSError("No space left on device")
 
-    (tmp_path / "labels.csv").write_text("old")
     monkeypatch.setattr("gpuclust.files.os.fsync", full)
     assert run("cluster example -k 1 --out .")[::2] == (
         1,
         "gpuclust: error: No space left on device\n",
     )
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert contents() == old_results
 
 
 def test_an_interrupted_run_resumes(run, tmp_path, monkeypatch):
@@ -131,12 +136,9 @@ def test_another_k_and_new_meters_from_a_saved_model(run, tmp_path):
     assert "not a gpuclust model" in run("assign old.csv new.csv --out e")[2]
 
 
-@pytest.mark.parametrize("n_renames", range(7))
-def test_the_output_folder_is_never_half_new(run, tmp_path, monkeypatch, n_renames):
-    (tmp_path / "in.csv").write_text("id,1,2\nA,1,2\nB,5,1\n")
-    for name in ("labels.csv", "model.npz", "report.html", "notes.txt"):
-        (tmp_path / name).write_text("old")
-    before, rename, calls = {p.name: p.read_bytes() for p in tmp_path.iterdir()}, Path.replace, []
+@pytest.mark.parametrize("n_renames", range(8))
+def test_the_output_folder_is_never_half_new(run, old_results, monkeypatch, n_renames):
+    rename, calls = Path.replace, []
 
     def interrupted(source, target):
         calls.append(source)
@@ -145,8 +147,8 @@ def test_the_output_folder_is_never_half_new(run, tmp_path, monkeypatch, n_renam
         return rename(source, target)
 
     monkeypatch.setattr(Path, "replace", interrupted)
-    assert run("cluster in.csv --out .")[0] == 130
-    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert run("cluster model.npz -k 2 --out .")[0] == 130
+    assert contents() == old_results
 
 
 def test_tricluster(run):

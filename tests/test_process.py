@@ -46,24 +46,31 @@ print(gc.__file__, *gc.HierarchicalClustering(2).fit_predict([[9, 8], [1, 2]]))
     assert not list(tmp_path.rglob("*.nbi"))
 
 
+V2_STATISTICS = "anon 1\nfile 3000\nshmem 2000\ninactive_file 100\nactive_file 900\n"
+V1_STATISTICS = (
+    "cache 9\ninactive_file 4\nactive_file 5\n"
+    "total_cache 3000\ntotal_shmem 2000\ntotal_inactive_file 100\ntotal_active_file 900\n"
+)
+
+
 @pytest.mark.parametrize(
-    ("membership", "folder", "names"),
+    ("membership", "folder", "names", "statistics"),
     [
-        ("0::/pod/app", "pod", ("max", "current", "inactive_file")),
+        ("0::/pod/app", "pod", ("max", "current"), V2_STATISTICS),
         (
             "3:cpu:/x\n4:memory:/docker/1",
             "memory",
-            ("limit_in_bytes", "usage_in_bytes", "total_inactive_file"),
+            ("limit_in_bytes", "usage_in_bytes"),
+            V1_STATISTICS,
         ),
     ],
+    ids=["v2", "v1"],
 )
-def test_the_default_budget_respects_a_container(tmp_path, monkeypatch, membership, folder, names):
+def test_a_containers_limit_counts_and_its_page_cache_is_free(
+    tmp_path, monkeypatch, membership, folder, names, statistics
+):
     (tmp_path / folder).mkdir()
-    for name, text in (
-        (names[0], "9000\n"),
-        (names[1], "5000\n"),
-        ("stat", f"anon 1\n{names[2]} 1000\n"),
-    ):
+    for name, text in ((names[0], "9000\n"), (names[1], "5000\n"), ("stat", statistics)):
         (tmp_path / folder / f"memory.{name}").write_text(text)
     (tmp_path / "memory.max").write_text("max\n")
     (tmp_path / "cgroup").write_text(membership)

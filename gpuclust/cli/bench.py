@@ -32,6 +32,7 @@ def bench(
     from ..benchmark import record
     from ..benchmark.cases import run_cases
     from ..benchmark.file import may_replace, save_run
+    from .protection import REMEDY
 
     if compare is not None:
         print(*record.comparison_lines(*compare), sep="\n")
@@ -40,9 +41,7 @@ def bench(
     if out.is_dir() or not os.access(out.parent, os.W_OK):
         raise ValueError(f"cannot write {out}. Choose another --out.")
     if not may_replace(out):
-        raise ValueError(
-            f"{out} is not an unchanged result of gpuclust bench. Move it, or choose another --out."
-        )
+        raise ValueError(f"{out} is not an unchanged result of gpuclust bench. {REMEDY}")
     started, chosen = time.perf_counter(), get_backend(backend)
     starting = time.perf_counter() - started
     print(f"{chosen.info.name}: {chosen.info.device}; ready in {starting:.2f} s\n")

@@ -12,7 +12,7 @@ from ..results.folder import ResultsFolder
 from ..results.names import MODEL, OUTPUTS
 
 COSTLY_TREE_STEPS = 1e11  # pairs times steps: about ten seconds on two cores
-REMEDY = "Move it, or choose another --out."
+REMEDY = "Choose another --out, or move it away."
 
 
 def require_writable(out: Path, command: str) -> None:
@@ -44,7 +44,7 @@ def obstacle(out: Path, command: str) -> str | None:
         if other != command and set(theirs) & set(names):
             for name in theirs:
                 if (origin := origin_of(name)) and origin.command == other:
-                    return f"{out / name} is among another command's results ({other})"
+                    return f"{out} holds another command's results ({other}), such as {out / name}"
     for name in names:
         if (origin := origin_of(name)) and not origin.is_intact:
             return f"{out / name} has changed since gpuclust wrote it"

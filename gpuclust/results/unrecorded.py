@@ -78,7 +78,7 @@ def _check_labels(labels: pd.DataFrame, header: Any, arrays: Mapping[str, Any]) 
     _require(np.array_equal(clusters >= 0, arrays["statuses"] < _N_CLUSTERED_STATUSES))
     clusters = clusters[clusters >= 0]
     if "linkage" not in arrays:
-        _require(np.array_equal(clusters, arrays["clusters"][arrays["labels"]]))
+        _require(np.array_equal(clusters, arrays["labels"]))
     elif len(clusters) > 1:
         # Each cluster but the peeled one is a branch, and so one run of the dendrogram's leaves.
         in_order = clusters[leaves_list(arrays["linkage"])]

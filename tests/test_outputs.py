@@ -105,8 +105,11 @@ def test_edits_to_results_without_a_record_are_noticed(refuses):
     change("old/assign/labels.csv", b"unusual", b"unusual,notes")
     os.utime("old/timepoints/rules.csv")
     os.utime("old/timepoints/labels.csv", (0, 0))
-    for command in ("cluster", "kmeans", "assign", "timepoints"):
-        refuses(COMMANDS[command], f"old/{command}", "labels.csv")
+    with open("old/tricluster/triclusters.csv", "a") as file:
+        file.write("a note\n")
+    change("old/compare/labels_by_method.csv", b"ok,0", b"ok,1")
+    for command, line in COMMANDS.items():
+        refuses(line, f"old/{command}", "not known to be an unchanged result")
 
 
 def test_an_input_is_kept_by_whatever_name_it_is_read(succeeds, refuses):

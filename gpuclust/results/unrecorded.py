@@ -52,7 +52,10 @@ def _require(is_so: object) -> None:
 def _read_table(path: Path, header: str) -> pd.DataFrame:
     with path.open("rb") as file:
         _require(re.fullmatch(f"{header}\n", file.readline(4096).decode()))
-    return pd.read_csv(path, dtype=str, keep_default_na=False)
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).fillna("")
+    for column in {"cluster", "tricluster"} & set(table):
+        _require(table[column].str.fullmatch(r"-?\d+").all())
+    return table
 
 
 def _read_report(path: Path, command: str) -> str:

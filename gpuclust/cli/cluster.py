@@ -53,7 +53,7 @@ def _fit(
     from ..cluster.fitting import fit
     from .bar import progress_bar
 
-    fleet, source = export.read_admitted(min_coverage)
+    fleet, source = export.read_admitted(min_coverage, settings.memory)
     out.mkdir(parents=True, exist_ok=True)  # for the checkpoint
     with progress_bar("Clustering") as progress:
         model = fit(fleet, dataclasses.replace(settings, progress=progress), *how)

@@ -57,7 +57,7 @@ def raising(error):
     ("linkage", "step", "error"),
     [
         ("complete", "gpuclust.report.clusters.report_page", KeyboardInterrupt()),
-        ("complete", "gpuclust.cluster.hierarchy.measure_stability", ZeroDivisionError()),
+        ("complete", "gpuclust.cluster.stability.cross_table", ZeroDivisionError()),
         ("average", "gpuclust.cluster.model_file.write_model", OSError("Disk quota exceeded")),
         ("single", "gpuclust.cluster.hierarchy.score_cuts", MemoryError()),
     ],

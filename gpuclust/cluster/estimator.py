@@ -18,6 +18,7 @@ from ..memory import Memory
 from ..progress import Callback
 from .admission import MIN_COVERAGE, admit
 from .base import MeterClusterer
+from .complete.checkpoint import checkpointing
 from .fitting import room_check
 from .hierarchy import fit_hierarchy
 from .model_file import model_from
@@ -122,9 +123,10 @@ class HierarchicalClustering(MeterClusterer):
         given = self.get_params(deep=False)
         n_clusters, peel = given.pop("n_clusters"), given.pop("peel")
         coverage, screen = given.pop("min_coverage"), given.pop("screen")
-        settings = Settings.of(method=given.pop("linkage"), **given)
-        fleet = admit(as_readings(X), coverage, screen, room_check(settings, n_clusters))
-        return self._adopt(fit_hierarchy(fleet, settings, n_clusters, peel), X)
+        with checkpointing(given.pop("checkpoint")) as checkpoint:
+            settings = Settings.of(method=given.pop("linkage"), checkpoint=checkpoint, **given)
+            fleet = admit(as_readings(X), coverage, screen, room_check(settings, n_clusters))
+            return self._adopt(fit_hierarchy(fleet, settings, n_clusters, peel), X)
 
     def _adopt(self, model: Any, X: Any) -> Self:
         self.linkage_ = beside(X, model.tree)

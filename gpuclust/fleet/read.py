@@ -23,6 +23,7 @@ from .export.streams import Streams, find_streams
 from .export.summary import summarise
 from .export.timeline import Hints, Timeline, make_timeline
 from .resample import PERIODS, Resampling, plan_resampling, resampling_name, totals
+from .write import original_text
 
 MAX_SKIPPED = 1000  # pandas copies `attrs` in every operation
 
@@ -99,7 +100,8 @@ def read_export(source: Any, options: Options) -> pd.DataFrame:
                 spool, timeline, streams, resampling, is_power, may_mix, options.screen
             )
             matrix = assembly.matrix(options.memory)
-    ids = pd.Index(streams.ids.to_pandas(), name="meter_id")
+    id_text = original_text(streams.ids) if sources.are_results else streams.ids
+    ids = pd.Index(id_text.to_pandas(), name="meter_id")
     fleet = pd.DataFrame(matrix, ids, (resampling or timeline).columns, copy=False)
     became_energy = is_power and options.resample in PERIODS
     fleet.attrs = assembly.quality.as_attrs(ids)

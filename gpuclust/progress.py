@@ -16,7 +16,7 @@ LONG_JOB = 60  # seconds left, from which a job without a callback logs them
 class Progress(NamedTuple):
     """What a `progress=` callback receives.
 
-    `fraction` rises from 0 to 1 and is an estimate, as is `seconds_left`, which is None at first.
+    `fraction` rises from 0 to 1. It is an estimate, as is `seconds_left`, which may start as None.
     """
 
     fraction: float
@@ -49,9 +49,14 @@ class Reporter:
         self._fraction, self._n_clusters = max(self._fraction, float(fraction)), n_clusters
         self.repeat(milestone)
 
-    def expect(self, seconds: float) -> None:
-        """Give an estimate from the amount of work, to stand until progress can be measured."""
-        self._expected = seconds
+    def expect(self, seconds: float, n_clusters: int = 0) -> None:
+        """Report an estimate from the amount of work, if the job is long enough to need one.
+
+        It stands until progress can be measured.
+        """
+        if seconds > FIRST_ESTIMATE:
+            self._expected = seconds
+            self._callback(Progress(self._fraction, seconds, n_clusters))
 
     def repeat(self, milestone: bool = False) -> None:
         """Report the last figures again if it is time, so that a long step does not look stuck."""

@@ -26,8 +26,8 @@ CLUSTER_FILES = ["labels.csv", "model.npz", "profiles.csv", "report.html"]
 
 @pytest.fixture(autouse=True)
 def old(run):
-    """Unpack in.csv, and into old/ what gpuclust 0.4 wrote for each of `COMMANDS`."""
-    with tarfile.open(ROOT / "tests" / "saved" / "results_0.4.tar.xz") as archive:
+    """Unpack in.csv, and into old/ what gpuclust 0.3 wrote for each of `COMMANDS`."""
+    with tarfile.open(ROOT / "tests" / "saved" / "results_0.3.tar.xz") as archive:
         archive.extractall("old", filter="data")
     shutil.move("old/in.csv", "in.csv")
 

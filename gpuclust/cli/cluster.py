@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import textwrap
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from ..results.names import CHECKPOINT
 from . import options
 from .export import Export, print_source, reads_export
-from .output import check_folder, print_statuses, write_results
+from .output import IDS_SHOWN, check_folder, first_ids, print_statuses, write_results
 
 if TYPE_CHECKING:
     from ..cluster.grouping import Grouping
@@ -22,11 +23,14 @@ CHECKPOINT_AFTER = 10  # seconds; until then, unfinished work is not worth savin
 
 
 def _print_summary(model: Grouping) -> None:
+    from ..cluster.hierarchy import Hierarchy
     from ..report.clusters import overview
     from ..report.page import figure_text
 
     print_source(model.source)
     print_statuses(model.labels_table())
+    if unused := model.fleet.rules.unused_note():
+        print(unused)
     share, (k, reason) = model.distance.correlation_share, model.choice
     if (alpha := model.distance.number("alpha")) is not None:
         print(
@@ -35,28 +39,38 @@ def _print_summary(model: Grouping) -> None:
     if (sigma := model.distance.number("sigma")) is not None:
         print(f"GAK's bandwidth, sigma, is {sigma:.4g}.")
     if model.n_peeled:
-        print(f"Set {model.n_peeled:,} high users aside as cluster 0.")
+        print(f"Set {model.n_peeled:,} {model.peeled_noun} aside as cluster 0.")
     if reason:
         print(*textwrap.wrap(f"Chose k = {k}: {reason}.", 100), sep="\n")
     if k > 1:
         agreement = f"{model.stability.mean:.2f}"
         print(f"Fits on 80% of the meters agree to {agreement} (adjusted Rand index; 1 is fully).")
-    print("\n  cluster     meters   mean reading")
+    print("\n  cluster     meters   mean reading  stability")
     for number, row in overview(model).iterrows():
         mean = figure_text(row["mean"])
-        print(f"{number:>9} {row['meters']:>10,} {mean:>14}   {row['description']}")
+        stability = "" if math.isnan(row["stability"]) else f"{row['stability']:.2f}"
+        print(f"{number:>9} {row['meters']:>10,} {mean:>14} {stability:>10}   {row['description']}")
+    if isinstance(model, Hierarchy) and len(leaves := model.most_isolated(IDS_SHOWN + 1)):
+        print(f"\nMost isolated meters: {first_ids(model.fleet.ids[model.fleet.rows[leaves]])}")
 
 
 def _fit(
-    export: Export, out: Path, settings: Settings, min_coverage: float | None, *how: Any
+    export: Export,
+    out: Path,
+    settings: Settings,
+    min_coverage: float | None,
+    wanted: int | str,
+    peel: float | None,
 ) -> Grouping:
-    from ..cluster.fitting import fit
+    from ..cluster.fitting import fit, room_check
     from .bar import progress_bar
 
-    fleet, source = export.read_admitted(min_coverage, settings.memory)
+    fleet, source = export.read_admitted(
+        min_coverage, settings.memory, room_check(settings, wanted)
+    )
     out.mkdir(parents=True, exist_ok=True)  # for the checkpoint
     with progress_bar("Clustering") as progress:
-        model = fit(fleet, dataclasses.replace(settings, progress=progress), *how)
+        model = fit(fleet, dataclasses.replace(settings, progress=progress), wanted, peel)
     model.source = source
     return model
 
@@ -99,7 +113,7 @@ def cluster(
         str | None,
         Option(
             metavar="NAME",
-            help="hierarchical (default) finds unusual users, kmedoids makes segments of like "
+            help="hierarchical (default) builds the exact tree, kmedoids makes segments of like "
             "size, and kmeans sorts by amount.",
         ),
     ] = None,

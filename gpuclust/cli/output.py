@@ -70,18 +70,26 @@ def print_credit(source: dict[str, Any]) -> None:
         print(credit)
 
 
-def first_ids(ids: pd.Index) -> str:
+def first_ids(ids: Any) -> str:
     """Name a few meters."""
     return ", ".join(map(str, ids[:IDS_SHOWN])) + ", ..." * (len(ids) > IDS_SHOWN)
 
 
 def print_statuses(labels: pd.DataFrame) -> None:
-    """Account for every meter."""
+    """Account for every meter, and then name those with flaws."""
     from ..cluster.admission import STATUSES
+    from ..fleet.faults import FAULTS
 
     for status, meaning in STATUSES.items():
         if len(ids := labels.index[labels["status"] == status]):
             named = f" ({first_ids(ids)})" * (status not in ("ok", "filled"))
             print(f"{len(ids):>9,} {status}: {meaning}{named}")
+    counts = labels["false_readings"]
+    if len(worst := counts[counts > 0].sort_values(ascending=False, kind="stable")):
+        meaning = f"{worst.sum():,} in all, taken for gaps"
+        print(f"{len(worst):>9,} with false readings: {meaning} ({first_ids(worst.index)})")
+    for fault, meaning in FAULTS.items():
+        if fault and len(ids := labels.index[labels["fault"] == fault]):
+            print(f"{len(ids):>9,} {fault}: {meaning} ({first_ids(ids)})")
     if (labels["status"] == "gaps").mean() > 0.25:
         print("To keep more meters, take a span that more of them cover: --start and --end.")

@@ -147,7 +147,7 @@ def each_fit(
         speed = get_backend(settings.backend).speed
         costs[name] = 1 + expected_seconds(n_pairs(n_meters), work, speed)
     reporter, total, done = Reporter(progress, "Comparing"), sum(costs.values()), 0.0
-    reporter.expect(total)
+    reporter.expect(total, n_clusters)
     reporter(0, n_clusters, milestone=True)
 
     def report(name: str, now: Progress) -> None:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..distance.precision import requested_dtype
 from .admission import Admitted, RoomCheck
 from .centres.partition import fit_partition, require_partition_room
 from .grouping import Grouping
-from .hierarchy import fit_hierarchy, require_tree_room
+from .hierarchy import fit_hierarchy
+from .linkage import require_tree_room
 from .settings import Settings
 
 METHODS = "hierarchical", "kmedoids", "kmeans"
@@ -30,7 +32,7 @@ def room_check(settings: Settings, n_clusters: Any) -> RoomCheck:
     """Return a function that refuses a fleet's shape, if the method cannot fit it in the budget."""
     if settings.method in METHODS[1:]:
         return lambda shape: require_partition_room(shape, settings, n_clusters)
-    return lambda shape: require_tree_room(shape, settings)
+    return lambda shape: require_tree_room(shape, settings, requested_dtype(settings.dtype))
 
 
 def fit(fleet: Admitted, settings: Settings, n_clusters: Any, peel: Any = None) -> Grouping:

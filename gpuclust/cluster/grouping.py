@@ -16,6 +16,7 @@ import pandas as pd
 from ..backend import Choice, get_backend
 from ..backend.protocol import Array
 from ..distance.balance import Calibrated
+from ..distance.cost import expected_seconds
 from ..distance.nearest import nearest
 from ..distance.precision import FLOAT64, requested_dtype, working_dtype
 from ..distance.prepare import prepare, prepared_bytes
@@ -24,6 +25,7 @@ from ..executor import Client, Executor, open_executor
 from ..fleet.canonical import Canonical, canonical_order
 from ..fleet.readings import Readings
 from ..memory import Memory, host_budget, require
+from ..progress import Reporter
 from .admission import Admitted, admit_new
 from .describe import describe
 from .profiles import by_year, mean_series, members
@@ -36,6 +38,7 @@ SAMPLE_METERS = 500, 4096
 FEWEST_SAMPLED = 24
 NEAREST_WORDS = 60  # for each meter in a search: its sketch, orders and results
 UNUSUAL = 0.99
+PRUNED_SEARCH = 10
 
 
 def rank_by_usage(labels: Array, usage: Array) -> Array:
@@ -169,6 +172,15 @@ class Grouping(abc.ABC):
         remedy = "Assign fewer at a time, or raise memory=."
         require(needed, host_budget(self.settings.memory), job, remedy)
 
+    def _announce_assigning(self, n_known: int, n_new: int, speed: float) -> None:
+        n_steps = len(self.fleet.rules.used)
+        metric = self.distance.measure.on(n_steps)
+        n_compared = n_known  # where bounds prune the search, it grows more slowly
+        if metric.has_bounds and not metric.kind.warps:
+            n_compared = min(n_known, int(PRUNED_SEARCH * math.sqrt(n_known * n_steps)))
+        seconds = expected_seconds(n_compared * n_new, metric.work(n_steps), speed)
+        Reporter(None, "Assigning").expect(seconds)
+
     def assign(self, readings: Readings, client: Client = None) -> pd.DataFrame:
         """Give each new meter the cluster of the nearest landmark."""
         known, clusters, usual = self._landmarks()
@@ -177,6 +189,7 @@ class Grouping(abc.ABC):
         distances, found, settings = np.empty(0), np.empty(0, np.intp), self.settings
         if len(new.matrix):
             with open_executor(settings.backend, client) as executor:
+                self._announce_assigning(len(clusters), len(new.matrix), executor.speed)
                 space = self._space([known, new.readings()], executor)
                 distances, found = nearest(space, len(clusters))
         distances = new.spread(distances.astype(np.float64), np.nan)

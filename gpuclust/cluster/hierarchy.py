@@ -10,18 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..backend import get_backend
 from ..backend.protocol import Array
 from ..distance.metrics import is_auto
-from ..distance.precision import requested_dtype
 from ..fleet.readings import Readings
-from ..memory import host_budget
 from ..progress import announcer
 from ..sampling import evenly
 from ..threads import spans
 from .admission import Admitted
 from .grouping import UNUSUAL, Grouping, rank_by_usage
-from .linkage import _check_budget, build_tree
+from .linkage import build_tree
 from .peel import peel_share, regular_node
 from .profiles import BATCH_READINGS
 from .scores import Scores, score_cuts
@@ -86,6 +83,11 @@ class Hierarchy(Grouping):
         heights[self.tree[:, :2].astype(np.intp)] = self.tree[:, 2:3]
         return heights[: len(self.tree) + 1]
 
+    def most_isolated(self, count: int) -> Array:
+        """Return the leaves that join the tree last, without any that has an exact match."""
+        leaves = np.argsort(-self.isolation, kind="stable")[:count]
+        return leaves[self.isolation[leaves] > 0]
+
     def labels_table(self) -> pd.DataFrame:
         return super().labels_table().assign(isolation=self.fleet.spread(self.isolation, np.nan))
 
@@ -143,13 +145,6 @@ class Hierarchy(Grouping):
         known = self.canonical.distinct
         usual = float(np.quantile(self.isolation, UNUSUAL)) if len(self.tree) else 0.0
         return self.fleet.readings().take(known), self.leaf_labels[known], usual
-
-
-def require_tree_room(shape: tuple[int, int], settings: Settings) -> None:
-    """Refuse a fleet of this shape if the budget cannot hold it."""
-    metric, dtype = settings.measure.on(shape[1]), requested_dtype(settings.dtype)
-    host = get_backend("cpu")  # a device's own room is checked when the fit starts
-    _check_budget(settings.method, shape, metric, dtype, host_budget(settings.memory), host)
 
 
 def fit_hierarchy(fleet: Admitted, settings: Settings, n_clusters: Any, peel: Any) -> Hierarchy:

@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike
 from ..backend import Choice, beside
 from ..backend.protocol import Array, Backend
 from ..distance.balance import Calibrated, calibrate
+from ..distance.cost import expected_seconds
 from ..distance.metrics import PAPER_ALPHA, Measure, Metric, Weights
 from ..distance.precision import FLOAT64, requested_dtype, working_dtype
 from ..distance.prepare import prepare, prepared_bytes
@@ -21,7 +22,7 @@ from ..fleet.canonical import Canonical, canonical_order
 from ..fleet.readings import Readings, complete_readings
 from ..memory import Memory, host_budget, require
 from ..progress import Callback, Reporter
-from .complete.budget import plan_memory
+from .complete.budget import is_dense, plan_memory
 from .complete.checkpoint import checkpointing
 from .complete.sweep import complete_merges
 from .complete.twins import prepare_without_twins
@@ -31,17 +32,13 @@ from .tree import linkage_matrix
 METHODS = "complete", "average", "single"
 # SciPy wants float64, checks it with a mask, and for average linkage works on a copy.
 PAIR_BYTES = {"average": 17, "single": 9}
+UNPRUNED_SHARE = 0.25  # of all pairs' cost, that a typical sweep of a large fleet pays
 
 
-def _check_budget(
-    method: str,
-    shape: tuple[int, ...],
-    metric: Metric,
-    dtype: np.dtype[Any],
-    budget: int,
-    backend: Backend,
-) -> None:
-    """Refuse an unknown method, or a fleet of `shape` that the host or the device cannot hold."""
+def require_tree_room(shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any]) -> None:
+    """Refuse an unknown method, or a fleet of `shape` that the host's budget cannot hold."""
+    method, metric = settings.method, settings.measure.on(shape[1])
+    budget = host_budget(settings.memory)
     if method not in METHODS:
         raise ValueError(f"the linkage must be one of {', '.join(METHODS)}, not {method!r}")
     n_meters, n_steps = shape
@@ -52,7 +49,20 @@ def _check_budget(
         job = f"{method.capitalize()} linkage stores every distance, and for {n_meters:,} meters"
         remedy = "Use complete linkage, which stores none, or raise memory=."
         require(readings_bytes + PAIR_BYTES[method] * n_pairs(n_meters), budget, job, remedy)
-    require_device_room(shape, readings_bytes, backend)
+
+
+def _require_room(
+    shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any], backend: Backend
+) -> None:
+    require_tree_room(shape, settings, dtype)
+    require_device_room(shape, prepared_bytes(shape, settings.measure.on(shape[1]), dtype), backend)
+
+
+def _first_estimate(shape: tuple[int, ...], method: str, metric: Metric, speed: float) -> float:
+    """Return roughly how many seconds a tree will take."""
+    is_pruned = method == "complete" and not is_dense(shape[0], shape[1], metric)
+    pairs = n_pairs(shape[0]) * (UNPRUNED_SHARE if is_pruned else 1)
+    return expected_seconds(pairs, metric.work(shape[1]), speed)
 
 
 def _stored_linkage(space: Space, rows: Array, settings: Settings, reporter: Reporter) -> Array:
@@ -90,14 +100,16 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
     budget, reporter = host_budget(settings.memory), Reporter(settings.progress)
     with open_executor(settings.backend, settings.client, reporter.repeat) as executor:
         backend = executor.backend
-        _check_budget(method, shape, settings.measure.on(shape[1]), wanted, budget, backend)
+        _require_room(shape, settings, wanted, backend)
+        metric = settings.measure.on(shape[1])
+        reporter.expect(_first_estimate(shape, method, metric, executor.speed), shape[0])
         canonical = canonical_order(fleet.matrix)
         distance = calibrate(settings.measure, fleet, canonical.distinct, backend)
         if shape[0] < 2:
             return Tree(np.empty((0, 4)), distance, canonical)
         metric = distance.measure.on(shape[1])
         dtype = working_dtype([fleet], metric, wanted, FLOAT64)
-        _check_budget(method, shape, metric, dtype, budget, backend)
+        _require_room(shape, settings, dtype, backend)
         metric = metric if method == "average" else metric.for_ordering()
         if method == "complete":
             series, twins = prepare_without_twins(fleet.matrix, metric, dtype, canonical.distinct)

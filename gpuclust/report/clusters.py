@@ -100,10 +100,8 @@ def _flaws(fleet: Admitted) -> list[dict[str, Any]]:
 
 def _most_isolated(model: Grouping) -> dict[str, Any] | None:
     """Return a table of the meters that join the tree last, if there is a tree."""
-    if not isinstance(model, Hierarchy) or not (model.isolation > 0).any():
+    if not isinstance(model, Hierarchy) or len(leaves := model.most_isolated(MOST_ISOLATED)) == 0:
         return None
-    leaves = np.argsort(-model.isolation, kind="stable")[:MOST_ISOLATED]
-    leaves = leaves[model.isolation[leaves] > 0]
     rows = model.fleet.rows[leaves]
     columns = {
         "cluster": model.leaf_labels[leaves],

@@ -1,4 +1,4 @@
-"""Recognising the results of gpuclust 0.4 and earlier, which have no record.
+"""Recognising the results of gpuclust 0.3 and earlier, which have no record.
 
 Their formats are frozen, so they can be matched exactly. A header alone proves little, as users
 copy it, so the tables must also agree with each other, with the model and with the report.

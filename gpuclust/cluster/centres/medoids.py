@@ -142,10 +142,11 @@ def find_medoids(
     best: Assignment | None = None
     for n_done in itertools.count(1):  # each finds at least one medoid that was missing
         sample, weights = _draw(counts, best, size, rng)
-        table = Table(space, sample)
+        is_whole = len(sample) == space.n_meters  # then the table is nearly all of the work
+        table = Table(space, sample, (lambda share: report(0.99 * share)) if is_whole else None)
         solutions = {tuple(own.medoids): own for own in table.best_of(weights, k, n_starts, rng)}
         found = [sample[own.medoids] for own in solutions.values()][:N_TRIED]
-        if len(sample) == space.n_meters:
+        if is_whole:
             return np.sort(found[0])
         if best is not None and len(start := np.flatnonzero(np.isin(sample, best.medoids))):
             found.append(sample[table.search(weights, k, rng.random(k + 1), start).medoids])

@@ -13,11 +13,13 @@ import numpy as np
 from ...backend import get_backend
 from ...backend.protocol import Array
 from ...distance.balance import SAMPLE, calibrate
+from ...distance.cost import expected_seconds
 from ...distance.metrics import is_auto
 from ...distance.nearest import nearest_of
 from ...distance.precision import FLOAT64, requested_dtype, working_dtype
 from ...distance.prepare import prepare, prepared_bytes
 from ...distance.space import Space, require_device_room
+from ...distance.tiling import n_pairs
 from ...executor import Executor, open_executor
 from ...fleet.canonical import canonical_order
 from ...fleet.readings import Readings
@@ -31,13 +33,14 @@ from ..settings import Settings
 from ..stability import Refits
 from ..tree import check_n_clusters
 from .means import find_means, nearest_centres
-from .medoids import find_medoids
+from .medoids import N_SAMPLES, find_medoids
 from .pam import BLOCK
-from .trials import Verdict, try_ks
+from .trials import MAX_K, Verdict, try_ks
 
 METER_BYTES = 160  # for each meter: its orders, labels, distances and chances
 JOB_BYTES = 12 << 20  # the tiles of one worker
 ALPHA_METERS, ALPHA_READINGS = 4096, 1 << 21
+PASSES = 15  # over the fleet and the centres, that a sample's refinement typically takes
 SEARCH_SHARE = 1 / 12  # the search is worth a sample of twelve times the scores' cost
 
 
@@ -120,6 +123,16 @@ def require_partition_room(shape: tuple[int, int], settings: Settings, n_cluster
     _spare_bytes(shape, settings, k, requested_dtype(settings.dtype), executor)
 
 
+def _first_estimate(shape: tuple[int, ...], settings: Settings, wanted: Any, speed: float) -> float:
+    """Return roughly how many seconds a search will take."""
+    n_meters, n_steps = shape
+    work, k = settings.measure.on(n_steps).work(n_steps), MAX_K / 2 if is_auto(wanted) else wanted
+    size = sample_size(1, SEARCH_SHARE * work, host_budget(settings.memory))
+    if settings.method == "kmedoids" and n_meters <= size:
+        return expected_seconds(n_pairs(n_meters) + n_meters * k, work, speed)
+    return expected_seconds(N_SAMPLES * (n_pairs(size) + PASSES * n_meters * k), work, speed)
+
+
 def _too_few(n_found: int, k: int, settings: Settings) -> ValueError:
     return ValueError(
         f"cannot make {k:,} clusters: there are only {n_found:,} distinct meters under the metric "
@@ -175,6 +188,7 @@ def fit_partition(fleet: Admitted, settings: Settings, n_clusters: Any) -> Parti
     with open_executor(settings.backend, settings.client, reporter.repeat) as executor:
         k, reason = (1 if is_auto(wanted) else int(wanted)), None
         _spare_bytes(fleet.matrix.shape, settings, k, requested_dtype(settings.dtype), executor)
+        reporter.expect(_first_estimate(fleet.matrix.shape, settings, wanted, executor.speed), k)
         canonical = canonical_order(fleet.matrix)
         # Medoids follow alpha closely enough for the noise of a small sample to move them.
         size = max(min(ALPHA_METERS, ALPHA_READINGS // fleet.matrix.shape[1]), SAMPLE)

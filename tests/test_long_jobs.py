@@ -86,7 +86,8 @@ def test_a_fleet_past_the_budget_is_refused_before_it_is_copied(year, estimator)
 
 def test_the_command_refuses_a_matrix_before_it_is_allocated(run):
     days = pd.date_range("2020-01-01", periods=2000)  # each meter has one of them
-    pd.DataFrame({"meter": range(20_000), "day": [*days] * 10, "kWh": 1.5}).to_csv(
+    ids = [f"M{number}" for number in range(20_000)]
+    pd.DataFrame({"meter": ids, "day": [*days] * 10, "kWh": np.arange(20_000) % 7 + 0.5}).to_csv(
         "in.csv", index=False
     )
     run("inspect example")  # so that imports do not count

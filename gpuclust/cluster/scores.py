@@ -15,7 +15,7 @@ from .tree import crown, cut_tree
 LEAST_GAIN = 0.03  # of an elbow: the logarithm of how much the curve falls on the way to it
 CLEAR_SILHOUETTE = 0.5
 COARSE_K = 3  # any continuum can be cut in two, so that says little
-STEADIER = 0.15  # more than the agreement varies from one sample to the next
+STEADIER = 0.25  # more than the agreement varies from one sample to the next
 
 
 class Scores(NamedTuple):

@@ -60,7 +60,8 @@ def test_no_two_clusters_have_the_same_words():
 @pytest.mark.parametrize("decimals", [3, 15])
 def test_centred_series_are_neither_exports_nor_multiples(axis, decimals):
     fleet = gc.datasets.load_example()[:300]
-    centred = (fleet - fleet.to_numpy().mean(axis=axis, keepdims=True)).round(decimals)
+    means = fleet.to_numpy().mean(axis=axis, keepdims=True)
+    centred = (fleet - np.broadcast_to(means, fleet.shape)).round(decimals)
     for text in words(gc.KMedoids(5).fit(centred)):
         assert "peak" in text and not re.search(r"export|\dx|\buse\b", text)
 

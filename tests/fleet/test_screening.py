@@ -126,7 +126,7 @@ def test_time_points_and_cubes_are_screened():
 
 
 def test_the_commands_list_false_readings_and_faults(run, tmp_path):
-    fleet = homes()
+    fleet = homes(30)
     fleet.iloc[8, 100:800], fleet.iloc[9, 600:] = 0, 0.25
     fleet.to_csv("clean.csv")
     with_cell(fleet, 999999).to_csv("false.csv")

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend.protocol import Array
 from ..sampling import evenly
-from .stability import CORES_HOLD, STABLE
+from .stability import PARTLY_STABLE, STABLE
 from .tree import crown, cut_tree
 
 LEAST_GAIN = 0.03  # of an elbow: the logarithm of how much the curve falls on the way to it
@@ -39,7 +39,7 @@ class Scores(NamedTuple):
         if len(self.within) < 3 or self.within[0] == 0:
             return 1, "the meters are too few or too alike to divide"
         steadiness = {k: agreement(k) for k in self.elbows()}
-        holding = [k for k in steadiness if steadiness[k] >= CORES_HOLD]
+        holding = [k for k in steadiness if steadiness[k] >= PARTLY_STABLE]
         if clear := [k for k in holding if self.silhouettes[k - 1] >= CLEAR_SILHOUETTE]:
             k = max(clear, key=lambda k: self.silhouettes[k - 1])
             return k, (

@@ -13,7 +13,7 @@ from ..backend.protocol import Array
 
 N_FITS, SHARE = 6, 0.8
 STABLE = 0.8  # the agreement from which choosing k and the report call a partition stable
-CORES_HOLD = 0.5  # and from which at least the cores of its clusters come back
+PARTLY_STABLE = 0.5  # and from which they say that it holds in part
 
 
 class Stability(NamedTuple):

@@ -22,7 +22,7 @@ IDLE_JUMP = 1e6  # and for a meter that otherwise reads zero, as a factory may b
 LARGEST_SHARE = 1 / 4  # of a meter's readings; more than that is how the meter behaves
 VARIED_SHARE = 1 / 100  # the same for different values, since a real load never repeats exactly
 HIGHEST_MARKER = -999  # codes from here down mark gaps in a meter that never exports
-USUAL_METERS = 31
+USUAL_METERS = 5  # around the median peak, whose own false readings are taken out
 BATCH_READINGS = 1 << 19
 
 _FULL_DISPLAYS = [10**digits - 1 for digits in range(3, 16)]
@@ -85,17 +85,29 @@ def _false_outliers(sizes: Array, n_read: Array, usual_peak: float) -> Array:
     return sizes >= np.where(is_jump, above, np.inf).min(axis=1, keepdims=True, initial=np.inf)
 
 
+def _standing_out(low: Array, high: Array, usual_peak: float) -> Array:
+    """Return the meters whose extremes are large enough to be false."""
+    is_large = np.maximum(high, -low) / CODE_JUMP > usual_peak
+    return np.flatnonzero(is_large | (low <= HIGHEST_MARKER))
+
+
+def _suspects(readings: Array, usual_peak: float) -> Array:
+    """Rule most meters out without sorting their readings."""
+    low, high = np.fmin.reduce(readings, axis=1), np.fmax.reduce(readings, axis=1)
+    rows = _standing_out(low, high, usual_peak)
+    peaks = np.maximum(high, -low)[rows]
+    n_near_peak = np.count_nonzero(np.abs(readings[rows]) >= peaks[:, None] / JUMP, axis=1)
+    has_rare_peak = n_near_peak <= LARGEST_SHARE * readings.shape[1]
+    return rows[has_rare_peak | _is_code(peaks) | _is_code(-low[rows])]
+
+
 def _mark_false(readings: Array, usual_peak: float) -> Array:
     """Return a mask of the false readings in some meters' rows."""
-    low, high = np.fmin.reduce(readings, axis=1), np.fmax.reduce(readings, axis=1)
-    sizes, peaks = np.abs(readings), np.maximum(high, -low)
-    n_near_peak = np.count_nonzero(sizes >= peaks[:, None] / JUMP, axis=1)
-    has_rare_peak = n_near_peak <= LARGEST_SHARE * readings.shape[1]
-    suspects = np.flatnonzero(has_rare_peak | _is_code(peaks) | _is_code(-low))
-    is_false = np.zeros(readings.shape, bool)
+    is_false, suspects = np.zeros(readings.shape, bool), _suspects(readings, usual_peak)
     if len(suspects) == 0:
         return is_false
-    readings, sizes = readings[suspects], np.fmax(sizes[suspects], 0)
+    readings = readings[suspects]
+    sizes = np.fmax(np.abs(readings), 0)
     n_read = np.count_nonzero(readings == readings, axis=1)
     found = _false_codes(readings, sizes, usual_peak) | _false_outliers(sizes, n_read, usual_peak)
     if (changed := found.any(axis=1)).any():  # one false reading can hide a smaller one
@@ -138,10 +150,9 @@ def find_false_readings(
     if usual_peak == np.inf:
         return FalseReadings(rows[0], columns[0], np.inf)
     low, high = bounds or (np.fmin.reduce(matrix, axis=1), np.fmax.reduce(matrix, axis=1))
-    peaks = np.maximum(high, -low)
     if usual_peak is None:
-        usual_peak = _usual_peak(matrix, peaks)
-    suspects = np.flatnonzero((peaks / CODE_JUMP > usual_peak) | (low <= HIGHEST_MARKER))
+        usual_peak = _usual_peak(matrix, np.maximum(high, -low))
+    suspects = _standing_out(low, high, usual_peak)
     for start, stop in spans(0, len(suspects), BATCH_READINGS // matrix.shape[1]):
         batch = suspects[start:stop]
         cells = np.flatnonzero(_mark_false(matrix[batch], usual_peak))

@@ -14,7 +14,7 @@ from ..cluster.centres.partition import Partition
 from ..cluster.grouping import Grouping
 from ..cluster.hierarchy import Hierarchy
 from ..cluster.profiles import by_slot, varying_slots
-from ..cluster.stability import CORES_HOLD, STABLE
+from ..cluster.stability import PARTLY_STABLE, STABLE
 from ..cluster.views import views
 from ..fleet.faults import FAULTS
 from ..fleet.quality import fault_names
@@ -144,7 +144,7 @@ def report_page(model: Grouping, source: dict[str, Any]) -> str:
         statuses=_statuses(model) + _flaws(fleet),
         unused=fleet.rules.unused_note(),
         isolated=_most_isolated(model),
-        thresholds={"stable": STABLE, "cores": CORES_HOLD},
+        thresholds={"stable": STABLE, "partly": PARTLY_STABLE},
         elbow=svg(functools.partial(figures.elbow, model), "The elbow curve"),
         silhouettes=svg(functools.partial(figures.silhouettes, model), "The silhouette by k"),
         dendrogram=tree and svg(tree, "The top of the tree"),

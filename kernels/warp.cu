@@ -1,10 +1,14 @@
 // DTW and GAK. Twin of gpuclust/backend/cpu/warp.py; protocol.py states the arithmetic.
 //
-// A thread owns one pair at a time. Blocks stride over the tiles along y, and over a tile's pairs
-// along x. The table of alignments is crossed in strips of STRIP steps of the column's meter, kept
-// in registers, while the row's meter streams past; a warp mostly shares that row. A strip's last
-// line waits for the next strip in `lines`, laid out as (slot, word, thread of the grid), where
-// step j has slot j & slot_mask. Readings are (meters, steps). There is no shared memory.
+// The tiles' pairs are numbered row by row, and `ends` has the number after each tile's last. The
+// grid strides over those from first_pair to stop_pair, a thread owning one at a time. The table of
+// alignments is crossed in strips of STRIP steps of the column's meter, kept in registers, while
+// the row's meter streams past; a warp mostly shares that row. A strip's last line waits for the
+// next strip in `lines`, laid out as (slot, word, thread of the grid), where step j has slot
+// j & slot_mask. Readings are (meters, steps). There is no shared memory.
+//
+// A launch does the strips from first_step to stop_step. As `lines` is all that a strip leaves, the
+// same grid can go on from there in a later launch, provided that no thread has two pairs.
 #include "pairs.cuh"
 
 constexpr int THREADS = 128;
@@ -97,11 +101,11 @@ struct Gak {
 template <int STRIP, class Rule, class Real, class Cell = typename Rule::Cell>
 __device__ __forceinline__ Cell align(const Rule &rule, const Real *__restrict__ own, int n,
                                       const Real *__restrict__ other, int m, int band, Real *line,
-                                      size_t pitch, int slot_mask) {
+                                      size_t pitch, int slot_mask, int first_step, int stop_step) {
   const auto slot = [&](int j) { return line + size_t(j & slot_mask) * Rule::WORDS * pitch; };
   Cell result = Rule::nowhere();
-  int known = 0;  // the last strip has left its line up to here
-  for (int top = 0; top < n; top += STRIP) {
+  int known = first_step ? min(first_step + band, m) : 0;  // the last strip's line ends here
+  for (int top = first_step; top < stop_step; top += STRIP) {
     Real xs[STRIP];
     Cell cells[STRIP];
 #pragma unroll
@@ -131,28 +135,38 @@ __device__ __forceinline__ Cell align(const Rule &rule, const Real *__restrict__
   return result;
 }
 
+// Returns the tile that holds a pair: the first whose end lies beyond it.
+__device__ inline int tile_of(long long pair, const long long *ends, int n_tiles) {
+  int low = 0, high = n_tiles - 1;
+  while (low < high) {
+    const int middle = (low + high) / 2;
+    if (pair < ends[middle]) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
 template <class Rule, int STRIP, class Real = typename Rule::Real>
 __global__ void __launch_bounds__(THREADS, 1)
 warped(const Real *row_values, const Real *row_shapes, const int *row_meters,
        const Real *column_values, const Real *column_shapes, const int *column_meters,
-       const int *rectangles, const long long *origins, int width, int condensed, int n_tiles,
-       int row_steps, int column_steps, int band, const Real *terms, Real scale, Real beyond,
-       Real *lines, int slot_mask, Real *out) {
+       const int *rectangles, const long long *origins, int width, int condensed,
+       const long long *ends, int n_tiles, int row_steps, int column_steps, int band,
+       const Real *terms, Real scale, Real beyond, Real *lines, int slot_mask, Real *out,
+       long long first_pair, long long stop_pair, int first_step, int stop_step) {
   const Rule rule(terms, scale, beyond);
-  const size_t pitch = size_t(gridDim.x) * gridDim.y * THREADS;
-  Real *line = lines + (size_t(blockIdx.y) * gridDim.x + blockIdx.x) * THREADS + threadIdx.x;
-  for (int index = blockIdx.y; index < n_tiles; index += gridDim.y) {
+  const int thread = blockIdx.x * THREADS + threadIdx.x, n_threads = gridDim.x * THREADS;
+  for (long long pair = first_pair + thread; pair < stop_pair; pair += n_threads) {
+    const int index = tile_of(pair, ends, n_tiles);
     const Tile tile = tile_at(index, rectangles, origins, width, condensed);
-    const long long across = tile.column_stop - tile.column_start;
-    const long long area = across * (tile.row_stop - tile.row_start);
-    for (long long k = blockIdx.x * THREADS + threadIdx.x; k < area; k += gridDim.x * THREADS) {
-      const int row = tile.row_start + k / across, column = tile.column_start + k % across;
-      if (!tile.has(row, column)) continue;
-      const size_t x = row_meters[row], y = column_meters[column];
-      const auto cell = align<STRIP>(rule, column_values + y * column_steps, column_steps,
-                                     row_values + x * row_steps, row_steps, band, line, pitch,
-                                     slot_mask);
+    const long long k = pair - (index ? ends[index - 1] : 0);
+    const int across = tile.column_stop - tile.column_start;
+    const int row = tile.row_start + k / across, column = tile.column_start + k % across;
+    const size_t x = row_meters[row], y = column_meters[column];
+    const auto cell = align<STRIP>(rule, column_values + y * column_steps, column_steps,
+                                   row_values + x * row_steps, row_steps, band, lines + thread,
+                                   n_threads, slot_mask, first_step, stop_step);
+    if (stop_step == column_steps)
       out[tile.place(row, column)] = rule.finish(cell, row_shapes, x, column_shapes, y);
-    }
   }
 }

@@ -1,5 +1,6 @@
 """Data and checks that several test files share."""
 
+import importlib.util
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.cluster import hierarchy
 
 from . import naive
 
@@ -16,10 +18,40 @@ FLEETS = Path(os.environ.get("GPUCLUST_FLEETS", ROOT.parent / "shared" / "data" 
 LAYOUTS = FLEETS.parent / "layouts"
 
 
+def is_required():
+    """Say whether a missing tool or package is a failure, as in the CI run that installs them."""
+    return bool(os.environ.get("GPUCLUST_REQUIRE_TOOLS"))
+
+
 def need(why_not):
-    """Skip for lack of a tool, except in CI, which installs them all."""
+    """Skip, or fail, if there is a reason why a tool cannot be used."""
+    __tracebackhide__ = True
+    if why_not and is_required():
+        pytest.fail(why_not)
     if why_not:
-        (pytest.fail if os.environ.get("GPUCLUST_REQUIRE_TOOLS") else pytest.skip)(why_not)
+        pytest.skip(why_not, allow_module_level=True)
+
+
+def why_missing(package):
+    return None if importlib.util.find_spec(package) else f"needs the package {package}"
+
+
+def need_packages(*packages):
+    for package in packages:
+        need(why_missing(package))
+
+
+def optional_import(module):
+    """Like `pytest.importorskip`, but a failure where packages are required."""
+    need_packages(module.partition(".")[0])
+    return importlib.import_module(module)
+
+
+def peer_linkage(distances, method):
+    """Link a condensed matrix with fastcluster, or with SciPy where that may be missing."""
+    if why_missing("fastcluster") and not is_required():
+        return hierarchy.linkage(distances, method)
+    return optional_import("fastcluster").linkage(distances, method)
 
 
 def readings(n_meters, n_steps, seed=0):

@@ -1,4 +1,8 @@
-"""Choosing where the kernels run: CUDA if CuPy finds a device and NVRTC, else the CPU."""
+"""Choosing where the kernels run: CUDA if CuPy finds a device and NVRTC, else the CPU.
+
+The choice waits for the first use. CUDA reads CUDA_VISIBLE_DEVICES once, at its first call, and a
+dask-cuda worker imports the user's script before it is told which GPU is its own.
+"""
 
 from __future__ import annotations
 
@@ -63,15 +67,10 @@ def _named(name: str) -> Backend:
     return _cpu(problem)
 
 
-_DEFAULT = os.environ.get("GPUCLUST_BACKEND", "").strip().lower() or "auto"
-if _DEFAULT != "cpu":
-    _why_not_cuda()  # compiling waits for the first use
-
-
 def get_backend(backend: Choice = None) -> Backend:
-    """Return the back end of that name, or the one chosen at import."""
+    """Return the back end of that name; by default that of GPUCLUST_BACKEND, or the best one."""
     if backend is None or isinstance(backend, str):
-        return _named(backend or _DEFAULT)
+        return _named(backend or os.environ.get("GPUCLUST_BACKEND", "").strip().lower() or "auto")
     return backend
 
 
@@ -106,5 +105,7 @@ def beside(model: Any, result: Array | DeviceArray) -> DeviceArray:
     if on_gpu(model) and not on_gpu(result):
         import cupy
 
-        return cupy.asarray(result)
+        from .cuda.device import upload
+
+        return upload(cupy, result)
     return result

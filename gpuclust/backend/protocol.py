@@ -79,6 +79,11 @@ class Formula:
             return n_steps * (min(2 * self.reach(n_steps) + 8, n_steps) + 16) // 4
         return 2 * n_steps * (n_steps + 4) if self.kind == Kind.GAK else n_steps
 
+    def worst_work(self, n_steps: int) -> int:
+        """Return `work` plus sorting the ranks, which is expensive if they are many."""
+        r = len(self.weights) if self.kind == Kind.RANKED else 0
+        return self.work(n_steps) + r * r.bit_length() ** 2 // 8
+
 
 def least_weight(weights: Array) -> float:
     """Return the largest w for which the amount is always at least w times the r largest gaps' sum.
@@ -214,7 +219,8 @@ class Backend(Protocol):
 
     `rectangles` is a C-ordered host array of int32 with a row for each: row start, row stop,
     column start and column stop. None is empty. `distances` uses the whole device, while `near`
-    and `farthest` are jobs, of which `n_workers` should run at a time.
+    and `farthest` are jobs, of which `n_workers` should run at a time. However much they are asked
+    for, all of them call `turns.give_turn` a few times a second.
     """
 
     info: BackendInfo
@@ -222,6 +228,7 @@ class Backend(Protocol):
     in_job: Backend  # the same, for calling `distances` from one of the workers
     speed: float  # roughly, as a multiple of two cores; it weighs host work against kernel work
     job_steps: int  # pairs times steps that make a job of some hundredths of a second
+    busy_pairs: int  # the fewest pairs that keep a worker busy, whatever a pair costs
     buffer_bytes: int  # of the device's memory that a job may take
 
     def free_bytes(self) -> int:
@@ -233,8 +240,8 @@ class Backend(Protocol):
     def upload(self, array: Array) -> DeviceArray:
         """Put a C-ordered host array where the kernels can read it."""
 
-    def download(self, array: DeviceArray) -> Array:
-        """Return a device array's contents on the host."""
+    def download(self, array: DeviceArray, out: Array | None = None) -> Array:
+        """Return a device array's contents on the host. `out` must have its shape and type."""
 
     def holds(self, array: object) -> bool:
         """Say whether `array` lies where the kernels run."""

@@ -119,7 +119,7 @@ def pdist(
     memory : bytes or a size like "4GB", optional
         The most to allocate, the result included. By default, 80% of what is free.
     backend : {"auto", "cpu", "cuda"}, optional
-        Overrides the back end chosen at import.
+        Overrides GPUCLUST_BACKEND. By default, CUDA is used if it works, and else the CPU.
     client : distributed.Client, optional
         Shares the work among a Dask cluster's workers.
 

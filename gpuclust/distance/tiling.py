@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..backend.protocol import Array, Backend, DeviceArray, Formula, Series, Tile, row_offset, sides
+from ..backend.turns import taking_turns
 from ..compiling import compiled
 from ..executor import Executor
 from ..threads import spans
@@ -16,7 +17,7 @@ Report = Callable[[float], object] | None
 
 BAND_BYTES = 256_000_000  # the largest buffer; a larger one is no faster
 TRAVEL_STEPS = 200  # what it costs to bring one distance back from another machine
-REPORT_JOBS = 64  # of work between two chances to report progress
+BAND_JOBS = 256  # for each worker: enough that waiting for a band's last job costs nothing
 PIECE_WIDTH_STEPS = 1 << 14  # columns times steps that stay in a cache
 PIECE_STEPS = 1 << 25  # pairs times steps in a piece
 
@@ -107,7 +108,7 @@ def fill_matrix(
     """Fill the flat `out`: condensed if there are no `columns`, else row by row.
 
     If the kernels cannot write to `out`, they use buffers of `spare_bytes`, or of one row.
-    `report` receives the share that is done.
+    `report` receives the share that is done, a few times a second whatever a pair costs.
     """
     if out.size == 0:
         return
@@ -117,8 +118,17 @@ def fill_matrix(
     whole = Tile(0, len(rows.meters) - condensed, 0, width, width, condensed)
     room = min(spare_bytes, BAND_BYTES) // dtype.itemsize
 
-    def note(tile: Tile, size: int) -> None:
-        report((tile.origin + size) / out.size) if report else executor.after_job()
+    def note(tile: Tile, size: float) -> None:
+        """Report that everything before a band is done, and `size` of its own pairs."""
+        if report:
+            report((tile.origin + size) / out.size)
+        else:
+            executor.after_job()
+
+    def compute(tile: Tile, size: int, target: DeviceArray) -> None:
+        placed = tile._replace(origin=0) if target is out else tile
+        with taking_turns(lambda share_done: note(tile, share_done * size)):
+            backend.distances(formula, rows, columns, placed, target)
 
     if executor.for_work(out.size * (work - TRAVEL_STEPS)).is_remote:
         n_jobs = 4 * executor.n_workers
@@ -128,14 +138,21 @@ def fill_matrix(
             for (tile, size), band in zip(wave, found):
                 out[tile.origin : tile.origin + size] = band
             note(*wave[-1])
-    elif backend.holds(out) and out.dtype == dtype:
-        for tile, size in _bands(whole, max(REPORT_JOBS * backend.job_steps // work, 512 * width)):
-            backend.distances(formula, rows, columns, tile._replace(origin=0), out)
-            note(tile, size)
-    else:
-        buffer = backend.empty(min(max(room, width), out.size), dtype)
-        for tile, size in _bands(whole, room):
-            backend.distances(formula, rows, columns, tile, buffer)
-            band = buffer[:size] if backend.holds(out) else backend.download(buffer[:size])
-            out[tile.origin : tile.origin + size] = band
-            note(tile, size)
+        return
+    job_pairs = max(backend.job_steps // work, backend.busy_pairs)
+    band_pairs = BAND_JOBS * backend.n_workers * job_pairs
+    if backend.holds(out) and out.dtype == dtype:
+        for tile, size in _bands(whole, band_pairs):
+            compute(tile, size, out)
+        return
+    room = min(room, band_pairs)
+    buffer = backend.empty(min(max(room, width), out.size), dtype)
+    for tile, size in _bands(whole, room):
+        compute(tile, size, buffer)
+        place = slice(tile.origin, tile.origin + size)
+        if backend.holds(out):
+            out[place] = buffer[:size]
+        elif out.dtype == dtype:
+            backend.download(buffer[:size], out[place])
+        else:
+            out[place] = backend.download(buffer[:size])

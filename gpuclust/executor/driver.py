@@ -19,7 +19,7 @@ import distributed
 from ..backend import Choice, get_backend
 from ..backend.protocol import Array, Series
 from ..compiling import build_name
-from .local import Executor, Result
+from .local import Executor
 from .worker import KEPT_ARGUMENTS, Janitor, Parcel, other_build, run_job
 
 FIRST_WORKER_SECONDS, DESERTED_SECONDS = 5, 60
@@ -27,8 +27,8 @@ INLINE_BYTES = 1 << 14  # a smaller argument travels with each job
 LOCAL_STEPS = 1 << 31  # pairs times steps that two cores do in the time of a few round trips
 
 
-def _describer() -> Callable[..., tuple[str, str, float, int]]:
-    def describe(choice: str | None, is_worker: bool) -> tuple[str, str, float, int]:
+def _describer() -> Callable[..., tuple[str, str, float, int, int]]:
+    def describe(choice: str | None, is_worker: bool) -> tuple[str, str, float, int, int]:
         """Name this machine and its gpuclust; for a worker, give its speed and its jobs' size."""
         # Being nested, this travels as code, and so runs where gpuclust is missing or different.
         from importlib import import_module
@@ -39,11 +39,11 @@ def _describer() -> Callable[..., tuple[str, str, float, int]]:
             build = import_module("gpuclust.compiling").build_name()
             backend = worker and import_module("gpuclust.backend").get_backend(choice).in_job
         except (ImportError, AttributeError):
-            return who, "none, or an older one", 0, 0
+            return who, "none, or an older one", 0, 0, 0
         if worker is None or backend is None:
-            return who, build, 0, 0
+            return who, build, 0, 0, 0
         share = worker.state.nthreads if backend.info.name == "cpu" else 1
-        return who, build, backend.speed * share, backend.job_steps
+        return who, build, backend.speed * share, backend.job_steps, backend.busy_pairs
 
     return describe
 
@@ -93,6 +93,7 @@ class DaskExecutor(Executor):
             self._check(who, build)
         self.speed = sum(worker[2] for worker in found) or self.speed
         self.job_steps = min((worker[3] for worker in found), default=self.job_steps)
+        self.busy_pairs = min((worker[4] for worker in found), default=self.busy_pairs)
 
     @staticmethod
     def _check(who: str, build: str) -> None:
@@ -170,7 +171,9 @@ class DaskExecutor(Executor):
             for future in futures:  # a traceback would keep them, and their tasks, alive
                 future.release()
 
-    def map(self, work: Callable[..., Result], jobs: Iterable[Any], *shared: Any) -> list[Result]:
+    def map[Result](
+        self, work: Callable[..., Result], jobs: Iterable[Any], *shared: Any
+    ) -> list[Result]:
         self._publish(self._run, "running")  # workers keep what they have while this is there
         parcels = [*map(self._pack, jobs)]
         common = self._run, build_name(), self._choice, work, *map(self._shared, shared)

@@ -75,7 +75,13 @@ def test_cdist_equals_pdist_in_both_orders(backend):
         (12, 600, 0.5, "increasing"),
     ],
 )
-def test_near_and_farthest(backend, n_meters, n_steps, p, weights, monkeypatch):
+@pytest.mark.parametrize("in_parts", [False, True])
+def test_near_and_farthest(backend, n_meters, n_steps, p, weights, in_parts, monkeypatch):
+    if in_parts:  # as if pairs were so expensive that no rectangle fits in one call
+        monkeypatch.setattr("gpuclust.backend.cpu.tile.CALL_STEPS", 1)
+        monkeypatch.setattr(backend, "job_steps", 1)
+        monkeypatch.setattr(backend, "busy_pairs", 1)
+        monkeypatch.setattr(backend, "multiprocessors", 0, raising=False)
     monkeypatch.setattr(backend, "buffer_bytes", n_meters**2)  # several batches
     X, metric = awkward_readings(n_meters, n_steps), Measure("rdpc", 0.2, p, weights).on(n_steps)
     order = np.random.default_rng(0).permutation(n_meters).astype(np.int32)

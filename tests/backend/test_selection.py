@@ -58,6 +58,39 @@ def test_hidden_devices():
     assert run_python(code, CUDA_VISIBLE_DEVICES="", GPUCLUST_BACKEND="") == "cpu"
 
 
+def test_a_spawned_worker_is_given_its_gpu_before_cuda_is_called(tmp_path):
+    """As under dask-cuda: the child imports the script again, and only then gets its variables."""
+    script = tmp_path / "script.py"
+    script.write_text("""
+import multiprocessing, os, sys, types
+
+seen = []  # the variable at each use of CuPy
+class Watched(types.ModuleType):
+    def __getattr__(self, name):
+        if not name.startswith("__"):
+            seen.append(os.environ.get("CUDA_VISIBLE_DEVICES"))
+        raise AttributeError(name)
+sys.modules["cupy"] = Watched("cupy")
+
+import gpuclust
+from gpuclust import linkage
+public = linkage, [getattr(gpuclust, name) for name in gpuclust.__all__]  # ends any laziness
+
+def worker():
+    os.environ["CUDA_VISIBLE_DEVICES"] = "1,0"
+    gpuclust.backend_info()
+    print(*seen)
+
+if __name__ == "__main__":
+    child = multiprocessing.get_context("spawn").Process(target=worker)
+    child.start()
+    child.join()
+    print(seen)
+""")
+    code = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    assert run_python(code, CUDA_VISIBLE_DEVICES="0,1", GPUCLUST_BACKEND="") == "1,0\n[]"
+
+
 def test_unknown_name():
     with pytest.raises(ValueError, match="'cpu' or 'cuda', not 'gpu'"):
         gc.backend_info("gpu")

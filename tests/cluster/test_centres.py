@@ -1,10 +1,7 @@
 """KMedoids, KMeans and the comparison."""
 
 import itertools
-import sys
 import tracemalloc
-import types
-from importlib.machinery import ModuleSpec
 
 import numpy as np
 import pandas as pd
@@ -15,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 import gpuclust as gc
 from gpuclust.distance.metrics import METRICS
 
-from ..support import readings, real_fleet
+from ..support import optional_import, readings, real_fleet
 from .test_assign import SAVED
 from .test_workflow import gappy_fleet
 
@@ -54,7 +51,7 @@ def test_a_small_fleet_gets_the_best_of_all_medoids(backend, metric):
 )
 def test_the_cost_is_that_of_fasterpam_on_the_full_matrix(k, memory, slack):
     """The small budget leaves only samples, and refinement."""
-    kmedoids = pytest.importorskip("kmedoids")
+    kmedoids = optional_import("kmedoids")
     model = gc.KMedoids(k, memory=memory, backend="cpu").fit(gc.datasets.make_fleet(4000, 12))
     square = square_of(model)
     peer = min(kmedoids.fasterpam(square, k, random_state=s, n_cpu=1).loss for s in range(2))
@@ -119,28 +116,6 @@ def test_kmeans_is_as_good_as_scikit_learns(n_meters):
     squares = ((X[:, None] - model.cluster_centers_) ** 2).sum(axis=2)
     assert model.inertia_ == pytest.approx(squares.min(axis=1).sum(), rel=1e-5)
     assert (squares.argmin(axis=1) == model.labels_).mean() > 0.9999
-
-
-def test_kmeans_takes_cuml_on_a_gpu_and_leaves_no_cluster_empty(emulated, monkeypatch):
-    class KMeans:
-        """cuML's documented parameters. It answers with one centre, repeated."""
-
-        def __init__(self, *, n_clusters, random_state, init, n_init, output_type):
-            assert (init, output_type, type(random_state)) == ("k-means++", "numpy", int)
-            self.k = n_clusters
-
-        def fit(self, X, y=None, sample_weight=None):
-            calls.append(len(sample_weight))
-            self.cluster_centers_ = X[[0] * self.k]
-            return self
-
-    calls = []
-    for name in ("cuml", "cuml.cluster"):
-        module = types.SimpleNamespace(KMeans=KMeans, __spec__=ModuleSpec(name, None))
-        monkeypatch.setitem(sys.modules, name, module)
-    assert set(gc.KMeans(4, backend=emulated).fit_predict(readings(30, 12))) == {0, 1, 2, 3}
-    gc.KMeans(4, backend="cpu").fit(readings(31, 12))
-    assert calls == [30]
 
 
 @BOTH

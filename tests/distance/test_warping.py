@@ -9,7 +9,14 @@ import gpuclust as gc
 from gpuclust.backend.cuda import warp
 
 from .. import naive
-from ..support import assert_close, awkward_readings, readings, real_fleet, same_merges
+from ..support import (
+    assert_close,
+    awkward_readings,
+    optional_import,
+    readings,
+    real_fleet,
+    same_merges,
+)
 
 # (steps of A, steps of B, parameters). Strips are left partial, and lines wrap around their ring.
 CASES = [
@@ -31,7 +38,7 @@ CASES = [
 
 @pytest.mark.parametrize(("n", "m", "parameters"), CASES, ids=str)
 def test_the_definition_and_the_same_bits(backend, n, m, parameters, monkeypatch):
-    monkeypatch.setattr(warp, "MAX_BLOCKS", 2)  # so that a thread takes several pairs
+    monkeypatch.setattr(warp, "MAX_BLOCKS", 1)  # so that a thread takes several pairs
     A, B = awkward_readings(19, n), awkward_readings(35, m)
     B[1] = np.resize(A[0], m)
     found = gc.cdist(A, B, backend=backend, **parameters)
@@ -45,7 +52,7 @@ def test_the_definition_and_the_same_bits(backend, n, m, parameters, monkeypatch
     "name", ["london_monthly_2013.csv.gz", "london_daily_2013.parquet", "ucr_powercons.csv.gz", ""]
 )
 def test_against_tslearn(name):
-    metrics = pytest.importorskip("tslearn.metrics")
+    metrics = optional_import("tslearn.metrics")
     X = real_fleet(name).to_numpy()[:14] if name else readings(14, 48)
     assert_close(squareform(gc.pdist(X, "dtw")), metrics.cdist_dtw(X))
     banded = metrics.cdist_dtw(X, global_constraint="sakoe_chiba", sakoe_chiba_radius=4)

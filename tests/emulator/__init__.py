@@ -2,11 +2,15 @@
 
 It is stricter than CUDA about harmless races and threads that leave before a barrier. It shows
 nothing about speed, streams or device memory.
+
+Builds are shared among processes through the folder GPUCLUST_EMULATOR_CACHE, if that is set.
 """
 
 import ctypes
 import functools
+import hashlib
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -27,7 +31,6 @@ KERNEL_FLAGS = (
     "-fsanitize=thread,bounds-strict,alignment,signed-integer-overflow",
     "--param=tsan-instrument-func-entry-exit=0",
 )
-MEMORY_BYTES = 8 << 30
 
 
 class KernelFault(Exception):
@@ -41,23 +44,21 @@ def why_unavailable():
 
 
 def _build(source, flags, mode=ctypes.DEFAULT_MODE):
-    with tempfile.TemporaryDirectory() as folder:
-        compile_ = [
-            "g++",
-            "-std=c++17",
-            "-fPIC",
-            f"-I{HERE}",
-            *flags,
-            "-xc++",
-            "-c",
-            "-",
-            "-o",
-            "a.o",
-        ]
-        subprocess.run(compile_, input=source, text=True, cwd=folder, check=True)
-        # Linking apart leaves the sanitizers' own runtimes out.
-        subprocess.run(["g++", "-shared", "a.o", "-o", "a.so"], cwd=folder, check=True)
-        return ctypes.CDLL(f"{folder}/a.so", mode)
+    compiler = ["g++", "-std=c++17", "-fPIC", f"-I{HERE}", *flags, "-xc++", "-"]
+    # With its headers expanded, the source says all that the paths among the flags could.
+    expanded = subprocess.check_output([*compiler, "-E", "-P"], input=source, text=True)
+    options = [flag for flag in flags if not flag.startswith("-I")]
+    digest = hashlib.sha256(f"{options}{expanded}".encode()).hexdigest()
+    cache = os.environ.get("GPUCLUST_EMULATOR_CACHE")
+    with tempfile.TemporaryDirectory(dir=cache) as folder:
+        library = Path(cache or folder).absolute() / f"{digest}.so"
+        if not library.exists():
+            compile_ = [*compiler, "-c", "-o", "a.o"]
+            subprocess.run(compile_, input=source, text=True, cwd=folder, check=True)
+            # Linking apart leaves the sanitizers' own runtimes out.
+            subprocess.run(["g++", "-shared", "a.o", "-o", "a.so"], cwd=folder, check=True)
+            Path(folder, "a.so").replace(library)
+        return ctypes.CDLL(str(library), mode)
 
 
 @functools.cache
@@ -107,31 +108,70 @@ class Kernel:
 
 
 class Emulator:
-    """The part of CuPy that the launch code uses."""
+    """The part of CuPy that the launch code uses, on a card of any size.
+
+    `pinned_bytes` is what CuPy's pool of pinned memory would hold. `n_queued` counts the launches
+    that the host has not waited for, although the emulator runs each one at once.
+    """
 
     ndarray = DeviceArray
     empty = staticmethod(DeviceArray.empty)
-    asarray = staticmethod(DeviceArray.copy_of)
     asnumpy = staticmethod(DeviceArray.get)
 
-    def __init__(self):
-        card = {"name": b"emulator", "totalGlobalMem": MEMORY_BYTES}
+    def __init__(self, multiprocessors=2, memory_bytes=8 << 30, float64_slowdown=2):
+        card = {
+            "name": b"emulator",
+            "totalGlobalMem": memory_bytes,
+            "multiProcessorCount": multiprocessors,
+        }
         runtime = SimpleNamespace(
             getDeviceCount=lambda: 1,
             getDevice=lambda: 0,
             getDeviceProperties=lambda device: card,
-            memGetInfo=lambda: (MEMORY_BYTES, MEMORY_BYTES),
+            cudaDevAttrSingleToDoublePrecisionPerfRatio=87,
+            deviceGetAttribute=lambda attribute, device: {87: float64_slowdown}[attribute],
+            memGetInfo=lambda: (memory_bytes, memory_bytes),
         )
+        self.allocator = "CuPy's pool"
         self.cuda = SimpleNamespace(
-            runtime=runtime, nvrtc=SimpleNamespace(getVersion=lambda: (13, 0))
+            runtime=runtime,
+            nvrtc=SimpleNamespace(getVersion=lambda: (13, 0)),
+            get_current_stream=lambda: SimpleNamespace(synchronize=self._synchronize),
+            get_allocator=lambda: self.allocator,
+            set_allocator=functools.partial(setattr, self, "allocator"),
         )
+        self._pinned_sizes = set()
+        self.n_queued = 0
+
+    def _synchronize(self):
+        self.n_queued = 0
+
+    @property
+    def pinned_bytes(self):
+        return sum(self._pinned_sizes)
+
+    def asarray(self, array):
+        """Like CuPy's, this stages the array in a pinned block of a power of two, which is kept."""
+        if isinstance(array, DeviceArray):
+            return array
+        self._pinned_sizes.add(1 << (max(array.nbytes, 512) - 1).bit_length())
+        return DeviceArray.copy_of(array)
 
     def get_default_memory_pool(self):
-        return SimpleNamespace(free_bytes=lambda: 0)
+        return SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)
 
     def zeros(self, shape, dtype):
-        return self.asarray(np.zeros(shape, dtype))
+        return DeviceArray.copy_of(np.zeros(shape, dtype))
 
     def RawModule(self, *, code, options, name_expressions):
-        kernels = {name: Kernel(code, options, name) for name in name_expressions}
-        return SimpleNamespace(get_function=kernels.__getitem__)
+        kernels = {name: self.compile(code, options, name) for name in name_expressions}
+
+        def launch(name, grid, block, arguments):
+            self.n_queued += 1
+            kernels[name](grid, block, arguments)
+
+        return SimpleNamespace(get_function=lambda name: functools.partial(launch, name))
+
+    def compile(self, code, options, name):
+        """Return a function of grid, block and arguments."""
+        return Kernel(code, options, name)

@@ -24,15 +24,28 @@ class DeviceArray:
         # CuPy keeps Fortran order, and a kernel ignores strides.
         assert array.flags.c_contiguous, "a kernel would misread this array"
         copy = cls.empty(array.shape, array.dtype)
-        copy._data[...], copy._words[:, 0] = array, 1
+        copy.set(array)
         return copy
 
     def region(self):
         return self._data.ctypes.data, self._data.nbytes, self._words.ctypes.data
 
-    def get(self):
+    def get(self, out=None):
         assert self._words[:, 0].all(), "copying memory that was never written"
-        return self._data.copy()
+        if out is None:
+            return self._data.copy()
+        self._check_like(out)
+        out[...] = self._data
+        return out
+
+    def set(self, array):
+        self._check_like(array)
+        self._data[...], self._words[:, 0] = array, 1
+
+    def _check_like(self, array):
+        """CuPy refuses another shape or type, and copies twice if the host array has gaps."""
+        assert isinstance(array, np.ndarray) and array.flags.c_contiguous
+        assert (array.shape, array.dtype) == (self.shape, self.dtype)
 
     def reshape(self, shape):
         return DeviceArray(self._data.reshape(shape), self._words)

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from ...memory import free_host_bytes
-from ...threads import map_threads, n_threads, spans
+from ...threads import n_threads
+from ..batches import cut
 from ..protocol import Array, Backend, BackendInfo, Formula, Series, Tile
+from ..turns import run_jobs
 from .cells import cell_sums
+from .panels import ROWS
 from .simd import CPU_NAME, VECTOR_BYTES
 from .tile import distances, farthest, near
 from .tricluster import tricluster_terms
@@ -19,7 +22,7 @@ JOB_ROWS = 512
 JOB_STEPS = 1 << 22, 1 << 27  # pair-steps in a job: worth a thread, yet short enough for Ctrl-C
 
 
-def _split(tile: Tile, n_steps: int, n_workers: int) -> list[Tile]:
+def _split(tile: Tile, n_steps: int, lanes: int, n_workers: int) -> list[Tile]:
     """Cut a tile into enough jobs to keep every thread busy to the end."""
     n_rows, n_columns = tile.row_stop - tile.row_start, tile.column_stop - tile.column_start
     even_share = n_rows * n_columns * n_steps // (12 * n_workers)
@@ -28,19 +31,16 @@ def _split(tile: Tile, n_steps: int, n_workers: int) -> list[Tile]:
     height = max(min(JOB_ROWS, 8 * math.ceil(n_pairs / 128)), n_pairs // max(n_columns, 16))
     height = max(min(height, n_rows), 1)
     width = 16 * math.ceil(n_pairs / height / 16)
-    return [
-        tile._replace(row_start=top, row_stop=bottom, column_start=left, column_stop=right)
-        for top, bottom in spans(tile.row_start, tile.row_stop, height)
-        for left, right in spans(
-            max(tile.column_start, (top + 1) * tile.condensed), tile.column_stop, width
-        )
-    ]
+    if JOB_STEPS[1] // n_steps < ROWS * 16:  # so expensive that a job is one vector, or a few
+        height, width = 1, lanes * math.ceil(n_pairs / lanes)
+    return [Tile(*part, *tile[4:]) for part in cut(tile[:4], height, width, tile.condensed)]
 
 
 class CpuBackend:
     """The `Backend` protocol on NumPy arrays."""
 
     job_steps = 1 << 29
+    busy_pairs = VECTOR_BYTES // 4
     buffer_bytes = 0
     cell_sums = staticmethod(cell_sums)
     near = staticmethod(near)
@@ -63,8 +63,11 @@ class CpuBackend:
     def upload(self, array: Array) -> Array:
         return array
 
-    def download(self, array: Array) -> Array:
-        return array
+    def download(self, array: Array, out: Array | None = None) -> Array:
+        if out is None:
+            return array
+        out[...] = array
+        return out
 
     def holds(self, array: object) -> bool:
         return isinstance(array, np.ndarray)
@@ -73,5 +76,5 @@ class CpuBackend:
         self, formula: Formula, rows: Series, columns: Series, tile: Tile, out: Array
     ) -> None:
         n_steps = max(rows.values.shape[1], columns.values.shape[1])
-        jobs = _split(tile, formula.work(n_steps), self.n_workers)
-        map_threads(lambda job: distances(formula, rows, columns, job, out), jobs, self.n_workers)
+        jobs = _split(tile, formula.work(n_steps), VECTOR_BYTES // out.itemsize, self.n_workers)
+        run_jobs(lambda job: distances(formula, rows, columns, job, out), jobs, self.n_workers)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...compiling import compiled, inlined
-from ..protocol import Array, Edges, Formula, Kind, Series, Tile
+from ..batches import batches
+from ..protocol import Array, Edges, Formula, Kind, Series, Tile, areas
+from ..turns import give_turn
 from .amounts import ALL_ROWS, make_terms, open_rows, sum_squares, threshold_amounts
 from .panels import ROWS, Pairs, Room, copy_rows, make_room, pack_columns
 from .ranks import plan, ranked_sum
@@ -35,6 +37,7 @@ from .simd import (
 from .sort import table_rows
 from .warp import dtw, gak, plan_warping
 
+CALL_STEPS = 1 << 31  # pairs times steps between two turns: some tenths of a second in float32
 _STORE, _NEAR, _FARTHEST = range(3)
 _EUCLIDEAN, _CORRELATION, _RANKED, _THRESHOLD, _DTW, _GAK = map(int, Kind)
 
@@ -211,13 +214,33 @@ def distances(formula: Formula, rows: Series, columns: Series, tile: Tile, out: 
     _run(formula, rows, columns, np.array([tile[:4]], np.int32), task)
 
 
+def _calls(
+    formula: Formula, rows: Series, columns: Series, rectangles: Array
+) -> Iterator[tuple[slice, Array]]:
+    """Divide rectangles among short calls of the kernel; see `batches`."""
+    size = formula.weights.itemsize
+    work = formula.worst_work(max(rows.values.shape[1], columns.values.shape[1])) * size // 4
+    return batches(rectangles, CALL_STEPS // work, (1, VECTOR_BYTES // size))
+
+
 def near(
     formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
 ) -> tuple[Edges, int]:
     """See `Backend.near`."""
     room = Edges.empty(capacity + 1, series.values.dtype)  # `_keep` writes one past the last
-    task = _Task(_NEAR, room.distance, height, room.first, room.second, condensed=True)
-    n_done, count = _run(formula, series, series, rectangles, task)
+    n_done, count = 0, 0
+    for owners, batch in _calls(formula, series, series, rectangles):
+        # The kernel checks the room for each part, but a rectangle is done whole or not at all.
+        if owners.start == n_done and count + areas(rectangles[n_done : n_done + 1])[0] > capacity:
+            break
+        rest = room.take(slice(count, None))
+        task = _Task(_NEAR, rest.distance, height, rest.first, rest.second, condensed=True)
+        n_finished, n_found = _run(formula, series, series, batch, task)
+        n_done = owners.start + n_finished
+        count += n_found
+        give_turn()
+        if n_finished < len(batch):
+            break
     return room.take(slice(count)), n_done
 
 
@@ -226,7 +249,9 @@ def farthest(
 ) -> Array:
     """See `Backend.farthest`."""
     order = np.argsort(rectangles[:, 2])  # neighbours with the same columns share their panels
-    task, largest = _Task(_FARTHEST, floors[order], limit), np.empty_like(floors)
-    _run(formula, rows, columns, rectangles.take(order, axis=0), task)
-    largest[order] = task.out
+    found, largest = floors[order], np.empty_like(floors)
+    for owners, batch in _calls(formula, rows, columns, rectangles.take(order, axis=0)):
+        _run(formula, rows, columns, batch, _Task(_FARTHEST, found[owners], limit))
+        give_turn()
+    largest[order] = found
     return largest

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import compiled, inlined
-from ...threads import map_threads, n_threads, spans
+from ...threads import n_threads, spans
 from ..protocol import Array, Population, Term
+from ..turns import run_jobs
 from .angles import atan_coefficients, mean_angle_gap
 from .correlations import GROUP, N_RANKINGS, mean_correlation
 from .lanes import lane_sum
@@ -32,6 +33,7 @@ from .simd import (
 )
 
 JOB_CELLS = 1 << 19  # worth a thread
+MAX_JOB_CELLS = 1 << 26  # short enough for Ctrl-C
 _MSR3D, _LSL, _MSL, _PEQ, _SPQ = map(int, Term)
 
 
@@ -157,5 +159,6 @@ def tricluster_terms(cube: Array, population: Population, wanted: int) -> Array:
         _score(cube, population.take(rows), wanted, scratch, coefficients, terms[rows])
 
     n_jobs = min(max(len(terms) * cost // JOB_CELLS, 1), 4 * n_threads())
-    map_threads(score, spans(0, len(terms), -(-len(terms) // n_jobs)))
+    job_size = min(-(-len(terms) // n_jobs), MAX_JOB_CELLS // cost)
+    run_jobs(score, spans(0, len(terms), job_size), n_threads())
     return terms

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import compiled, inlined, subroutine
-from ...threads import map_threads, spans
+from ...threads import n_threads, spans
 from ..protocol import GAK_FLOOR, GAK_LARGEST, GAK_NEGLIGIBLE, Array, Formula
+from ..turns import run_jobs
 from .exponents import (
     as_exponent,
     exponent_of,
@@ -224,5 +225,7 @@ def self_alignments(formula: Formula, values: Array) -> Array:
         rooms = make_room(n_steps, values.dtype), plan_warping(formula, n_steps)
         kernel(values, np.arange(*span, dtype=np.int32), *rooms, out)
 
-    map_threads(fill, spans(0, n_meters, 16 * max(JOB_STEPS // (16 * formula.work(n_steps)), 1)))
+    lanes = VECTOR_BYTES // values.itemsize
+    job_meters = lanes * max(JOB_STEPS // (lanes * formula.work(n_steps)), 1)
+    run_jobs(fill, spans(0, n_meters, job_meters), n_threads())
     return out

@@ -1,15 +1,13 @@
-"""Finding and compiling the sources in kernels/, and spelling their arguments."""
+"""Finding and compiling the sources in kernels/, and spelling their types."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-
-from ..protocol import Array
 
 _PACKAGE = Path(__file__).parents[2]
 # Inside the package once installed, beside it in a checkout.
@@ -38,21 +36,3 @@ def kernel(xp: Any, stem: str, name: str) -> Any:
 def c_type(dtype: np.dtype[Any]) -> str:
     """Name a float type in C++."""
     return "float" if dtype.itemsize == 4 else "double"
-
-
-class Tiles(NamedTuple):
-    """The arguments of pairs.cuh's tile_at, on the host."""
-
-    rectangles: Array
-    origins: Array
-    width: int = 0
-    condensed: bool = False
-
-    def take(self, chosen: Any) -> Tiles:
-        """Return some of the tiles."""
-        return self._replace(rectangles=self.rectangles[chosen], origins=self.origins[chosen])
-
-    def arguments(self, xp: Any) -> tuple[Any, ...]:
-        """Return the four as a kernel takes them."""
-        arrays = xp.asarray(self.rectangles), xp.asarray(self.origins)
-        return *arrays, np.int32(self.width), np.int32(self.condensed)

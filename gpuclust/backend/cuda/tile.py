@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from ..batches import batches
 from ..protocol import DeviceArray, Formula, Kind, Series, Tile, sides
-from .modules import Tiles, c_type, kernel
+from ..turns import give_turn
+from .device import Device
+from .modules import c_type
+from .placement import Tiles
 from .warp import fill_warped
 
 SIDE = 16  # threads along each side of a tile block
@@ -63,54 +67,74 @@ def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Varia
 
 
 def _select(
-    xp: Any, formula: Formula, rows: Series, columns: Series, tiles: Tiles, weights: Any, out: Any
+    device: Device,
+    formula: Formula,
+    rows: Series,
+    columns: Series,
+    tiles: Tiles,
+    weights: DeviceArray,
+    out: DeviceArray,
 ) -> None:
     r, dtype = len(formula.weights), formula.weights.dtype
     template = f"{c_type(dtype)}, {rows.values.shape[1]}"
     height, width = (int(side.max()) for side in sides(tiles.rectangles))
     grid, per_launch, extra = (min(width, 256), min(height, 64)), MAX_GRID, []
     if formula.kind == Kind.THRESHOLD:
-        launch = kernel(xp, "select", f"rth_largest<{template}>")
+        name = f"rth_largest<{template}>"
     else:
         size, room = 1 << (r - 1).bit_length(), 1
         if size * dtype.itemsize > SELECT_SHARED_BYTES:
             grid = min(width, 32), min(height, SORTING_BLOCKS // 32)
             per_launch = min(SORTING_BLOCKS // math.prod(grid), len(tiles.origins))
             room = math.prod(grid) * per_launch * size
-        launch = kernel(xp, "select", f"ranked_sum<{template}, {size}>")
-        extra = [weights, xp.empty(room, dtype)]
+        name = f"ranked_sum<{template}, {size}>"
+        extra = [weights, device.empty(room, dtype)]
     readings = rows.values, rows.meters, columns.values, columns.meters
     for start in range(0, len(tiles.origins), per_launch):
         some = tiles.take(slice(start, start + per_launch))
-        arguments = *readings, *some.arguments(xp), np.int32(r), *extra, out
-        launch((*grid, len(some.origins)), (SELECT_THREADS,), arguments)
+        arguments = *readings, *some.arguments(device), np.int32(r), *extra, out
+        device.launch("select", name, (*grid, len(some.origins)), (SELECT_THREADS,), *arguments)
+
+
+def _launches(device: Device, formula: Formula, variant: Variant, tiles: Tiles) -> list[Tiles]:
+    """Divide tiles among launches that are short, yet give each multiprocessor something to do."""
+    block = SIDE * variant.rows, SIDE * variant.columns
+    affordable = device.launch_steps(formula.weights.dtype) // formula.worst_work(variant.n_steps)
+    least = device.multiprocessors * math.prod(block)
+    if selects_first(formula, variant.n_steps):  # which takes most of the time, a block to a pair
+        least = device.busy_pairs
+    found = batches(tiles.rectangles, max(affordable, least), block, tiles.condensed)
+    return [tiles.batch(owners, rectangles) for owners, rectangles in found]
 
 
 def fill_tiles(
-    xp: Any, formula: Formula, rows: Series, columns: Series, tiles: Tiles, out: DeviceArray
+    device: Device, formula: Formula, rows: Series, columns: Series, tiles: Tiles, out: DeviceArray
 ) -> None:
     """Write the distances of at most `MAX_GRID` tiles, none of them empty, into `out`."""
     if formula.kind.warps:
-        fill_warped(xp, formula, rows, columns, tiles, out)
+        fill_warped(device, formula, rows, columns, tiles, out)
         return
-    real = formula.weights.dtype.type
-    ranks = xp.asarray(formula.weights if len(formula.weights) else np.zeros(1, real))
+    real, n_steps = formula.weights.dtype.type, rows.values.shape[1]
+    ranks = device.upload(formula.weights if len(formula.weights) else np.zeros(1, real))
     weights = ranks, real(formula.amount_weight), real(formula.shape_weight)
     is_small = np.minimum(*sides(tiles.rectangles)) <= SIDE
     for small in map(bool, np.unique(is_small)):
-        some = tiles.take(is_small == small)
-        variant = choose_variant(formula, rows.values.shape[1], small)
-        if selects_first(formula, rows.values.shape[1]):
-            _select(xp, formula, rows, columns, some, ranks, out)
-        height, width = (int(side.max()) for side in sides(some.rectangles))
-        grid = -(-width // (SIDE * variant.columns)), -(-height // (SIDE * variant.rows))
-        arguments = *rows, *columns, *some.arguments(xp), *weights, out
-        launch = kernel(xp, "tile", f"distances<{variant}>")
-        launch((*grid, len(some.origins)), (SIDE, SIDE), arguments)
+        variant = choose_variant(formula, n_steps, small)
+        launches = _launches(device, formula, variant, tiles.take(is_small == small))
+        for n_done, some in enumerate(launches, start=1):
+            if selects_first(formula, n_steps):
+                _select(device, formula, rows, columns, some, ranks, out)
+            height, width = (int(side.max()) for side in sides(some.rectangles))
+            across = -(-width // (SIDE * variant.columns))
+            down = -(-height // (SIDE * variant.rows))
+            grid = across, down, len(some.origins)
+            arguments = *rows, *columns, *some.arguments(device), *weights, out
+            device.launch("tile", f"distances<{variant}>", grid, (SIDE, SIDE), *arguments)
+            give_turn(n_done / len(launches))
 
 
 def distances(
-    xp: Any, formula: Formula, rows: Series, columns: Series, tile: Tile, out: DeviceArray
+    device: Device, formula: Formula, rows: Series, columns: Series, tile: Tile, out: DeviceArray
 ) -> None:
     """Write the distances of a tile into `out`."""
     if tile.column_stop <= tile.column_start:
@@ -119,4 +143,4 @@ def distances(
         band = top, min(top + MAX_GRID * SIDE, tile.row_stop), tile.column_start, tile.column_stop
         rectangles, origins = np.array([band], np.int32), np.array([tile.origin], np.int64)
         tiles = Tiles(rectangles, origins, tile.width, tile.condensed)
-        fill_tiles(xp, formula, rows, columns, tiles, out)
+        fill_tiles(device, formula, rows, columns, tiles, out)

@@ -1,8 +1,5 @@
 """From readings to tree, beside peers that are handed their distance matrix for free."""
 
-import functools
-
-import fastcluster
 import numpy as np
 import pytest
 from scipy.cluster import hierarchy
@@ -12,10 +9,12 @@ from tests.support import FLEETS
 
 from . import fleets
 
-PEERS = {
-    "fastcluster": functools.partial(fastcluster.linkage, preserve_input=False),
-    "SciPy": hierarchy.linkage,
-}
+
+def with_fastcluster(distances, method):
+    return pytest.importorskip("fastcluster").linkage(distances, method, preserve_input=False)
+
+
+PEERS = {"fastcluster": with_fastcluster, "SciPy": hierarchy.linkage}
 
 
 @pytest.mark.parametrize("contender", ["gpuclust", *PEERS])

@@ -4,15 +4,14 @@ import contextlib
 import os
 import shutil
 
-from selenium import webdriver
-
-from .support import need
+from .support import need, optional_import
 
 QUIET = "disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
 
 
 @contextlib.contextmanager
 def browser():
+    webdriver = optional_import("selenium.webdriver")
     program, driver = shutil.which("chromium"), shutil.which("chromedriver")
     need(not (program and driver) and "needs chromium and chromedriver on PATH")
     options = webdriver.ChromeOptions()

@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+import shutil
 import subprocess
 import sysconfig
 import tempfile
@@ -13,7 +14,10 @@ from unittest import mock
 from gpuclust.backend.cuda.modules import KERNELS, compiler_options
 
 ARCHITECTURES = (75, 80, 86, 89, 90, 100, 120)
+# pip's tools come first; GPU images have them on the path instead.
 TOOLS = Path(sysconfig.get_path("purelib")) / "nvidia" / "cu13" / "bin"
+PATH = f"{TOOLS}{os.pathsep}{os.environ['PATH']}"
+CUOBJDUMP = shutil.which("cuobjdump", path=PATH)
 
 
 class Binary(NamedTuple):
@@ -40,7 +44,7 @@ def why_unavailable():
         cupy.cuda.nvrtc.getVersion()
     except (ImportError, RuntimeError) as error:
         return f"needs CuPy with NVRTC: {str(error).splitlines()[0]}"
-    return None if (TOOLS / "cuobjdump").exists() else "needs nvidia-cuda-cuobjdump"
+    return None if CUOBJDUMP else "needs nvidia-cuda-cuobjdump"
 
 
 def build(stem, name, architecture):
@@ -61,8 +65,8 @@ def build(stem, name, architecture):
         path = Path(folder) / "kernel.cubin"
         path.write_bytes(cubin + b"\0")  # CuPy drops the last byte
         listing = subprocess.check_output(
-            [TOOLS / "cuobjdump", "-res-usage", "-sass", path],
-            env={"PATH": f"{TOOLS}{os.pathsep}{os.environ['PATH']}"},
+            [CUOBJDUMP, "-res-usage", "-sass", path],
+            env={"PATH": PATH},
             text=True,
         )
     usage = [int(re.search(rf"{key}:(\d+)", listing)[1]) for key in ("REG", "STACK", "SHARED")]

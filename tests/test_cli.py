@@ -163,6 +163,7 @@ def test_tricluster(run):
     assert "another command's results" in run("cluster example --out t")[2]
 
 
+@pytest.mark.needs("holidays")
 def test_timepoints(run, tmp_path):
     demand = made_up()
     demand[demand.index.day == 9] = 10

@@ -6,7 +6,7 @@ import pytest
 
 import gpuclust as gc
 
-from .support import ROOT
+from .support import ROOT, need_packages
 from .timepoint.series import made_up
 
 PAGES = {path.name: path for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
@@ -21,6 +21,8 @@ def commands_in(page):
 
 @pytest.mark.parametrize("page", sorted(filter(commands_in, PAGES)))
 def test_the_commands_of_a_page(run, page):
+    if any("--country" in line for line in commands_in(page)):
+        need_packages("holidays")
     fleet = gc.datasets.make_fleet(220, 12)
     fleet[:200].to_csv("export.csv")
     fleet[200:].to_csv("new.csv")

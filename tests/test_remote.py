@@ -15,10 +15,10 @@ from sklearn.base import clone
 import gpuclust as gc
 
 from . import emulator
-from .support import ROOT, need, readings
+from .support import ROOT, need, optional_import, readings
 from .timepoint.series import made_up
 
-distributed = pytest.importorskip("distributed")
+distributed = optional_import("distributed")
 
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
 FLEET = gc.datasets.make_fleet(12_000, 12).to_numpy()

@@ -1,4 +1,3 @@
-import fastcluster
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +8,7 @@ import gpuclust as gc
 from gpuclust.fleet import canonical
 
 from .. import naive
-from ..support import FLEETS, merges_of, readings, real_fleet
+from ..support import FLEETS, merges_of, peer_linkage, readings, real_fleet
 
 METHODS = ["complete", "average", "single"]
 
@@ -81,7 +80,7 @@ def test_copies_and_multiples_give_a_valid_tree(method):
 
 def test_copies_count_in_average_linkage():
     X = readings(30, 12)[np.arange(100) ** 2 % 30]
-    known = fastcluster.linkage(naive.pdist(X).clip(0), "average")
+    known = peer_linkage(naive.pdist(X).clip(0), "average")
     assert np.allclose(gc.linkage(X, "average")[:, 2], known[:, 2], rtol=1e-5, atol=1e-9)
 
 

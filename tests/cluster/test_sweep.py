@@ -2,7 +2,6 @@
 
 import tracemalloc
 
-import fastcluster
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -13,7 +12,7 @@ from gpuclust.cluster.complete import budget, chain, compare, edges, finish, set
 from gpuclust.distance import bounds, screen, tiling
 
 from .. import naive
-from ..support import merges_of, readings, real_fleet, run_python, same_merges
+from ..support import merges_of, peer_linkage, readings, real_fleet, run_python, same_merges
 
 
 def forced(X, capacity, dense_clusters, **parameters):
@@ -127,7 +126,7 @@ def test_heights_equal_fastclusters(source, alpha, monkeypatch):
     monkeypatch.setattr(sweep, "_round", lambda *a: rounds.append(1) or one_round(*a))
     tree = gc.linkage(X, alpha=alpha, memory=X.shape[0] * (8 * X.shape[1] + 330))
     assert len(rounds) >= 5
-    known = fastcluster.linkage(gc.pdist(X, alpha=alpha), "complete")
+    known = peer_linkage(gc.pdist(X, alpha=alpha), "complete")
     assert np.array_equal(tree[:, 2], known[:, 2])
     assert np.array_equal(tree, gc.linkage(X, alpha=alpha))
 
@@ -137,7 +136,7 @@ def test_thousands_of_zero_identical_and_constant_meters():
     X[:3000], X[3000:5000], X[5000:8000] = 0, X[-1], X[5000:8000, :1]
     # Without the amount, all 6,000 constant meters are at distance 0: 18 million ties.
     tree = gc.linkage(X, alpha=0, memory="8MB")
-    rest = fastcluster.linkage(gc.pdist(X[7999:], alpha=0), "complete")
+    rest = peer_linkage(gc.pdist(X[7999:], alpha=0), "complete")
     assert np.array_equal(tree[:, 2], np.append(np.zeros(7999), rest[:, 2]))
 
 

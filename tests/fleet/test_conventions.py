@@ -254,6 +254,7 @@ def test_compressed_files(read):
             read(content[:-30], f"a.csv.{suffix}")
 
 
+@pytest.mark.needs("openpyxl", "python_calamine")
 def test_excel(tmp_path):
     fleet, path = small_fleet(1, 3, 2), tmp_path / "a.xlsx"
     cells = fleet.rename_axis(columns="time").stack(future_stack=True).rename("kWh").reset_index()

@@ -26,6 +26,7 @@ def test_specialties_follow_from_the_holidays(name):
     assert list(found)[:-1] == list(days)[:-1]  # the last day depends on a year that is not there
 
 
+@pytest.mark.needs("holidays")
 def test_a_countrys_holidays():
     found = gc.calendar_predictors(pd.date_range("2024-05-07", "2024-05-13"), country="fr")
     expected = "day_before_holiday holiday holiday bridge none none none"
@@ -134,6 +135,7 @@ def test_features():
     }
 
 
+@pytest.mark.needs("holidays")
 def test_saving(tmp_path):
     demand, future = (
         made_up(n_days=800, zone="Europe/Paris"),
@@ -160,6 +162,7 @@ def test_saving(tmp_path):
             pd.testing.assert_frame_equal(getattr(loaded, name), getattr(model, name))
 
 
+@pytest.mark.needs("holidays")
 def test_a_model_of_format_1_opens():
     """The file holds `TimePointClustering(country="FR").fit(made_up())`. Never write it again."""
     model = gc.load(Path(__file__).parents[1] / "saved" / "timepoints_1.npz")
@@ -167,6 +170,7 @@ def test_a_model_of_format_1_opens():
     assert np.array_equal(model.predict(made_up().index), model.labels_)
 
 
+@pytest.mark.needs("holidays")
 def test_bad_input():
     demand, model = made_up(), gc.TimePointClustering()
     frame = pd.DataFrame({"kind": np.where(demand > 18, "high", "low")}, demand.index)

@@ -82,6 +82,7 @@ def test_cell_sums_have_the_same_bits_everywhere(backend, dtype, monkeypatch):
         )
 
 
+@pytest.mark.needs("holidays")
 def test_a_fleets_trees_are_those_of_its_meters_one_by_one():
     fleet = gc.datasets.make_fleet(30, 96 * 40, step="15min")
     fleet = fleet.mask(np.random.default_rng(0).random(fleet.shape) < 0.05)

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.cluster import hierarchy
+
+from gpuclust.backend.cuda.modules import KERNELS
 
 from . import naive
 
@@ -52,6 +55,16 @@ def peer_linkage(distances, method):
     if why_missing("fastcluster") and not is_required():
         return hierarchy.linkage(distances, method)
     return optional_import("fastcluster").linkage(distances, method)
+
+
+def shipped_kernels(folder=KERNELS):
+    """Return the file's stem and the name of every __global__ function."""
+    found = set()
+    for path in folder.glob("*.cu*"):
+        code = re.sub(r"//.*", "", path.read_text(encoding="utf-8"))
+        code = re.sub(r"__launch_bounds__\s*\((?:[^()]|\([^()]*\))*\)", "", code)
+        found |= {(path.stem, name) for name in re.findall(r"__global__[^(]*?(\w+)\s*\(", code)}
+    return found
 
 
 def readings(n_meters, n_steps, seed=0):

@@ -21,8 +21,8 @@ def _first_line(error: Exception) -> str:
 
 
 @functools.cache
-def _why_not_cuda() -> str | None:
-    """CuPy imports without a driver, a device or NVRTC, so ask for each of them."""
+def why_not_cuda() -> str | None:
+    """Say what CUDA lacks here, if anything. CuPy imports without a driver, a device or NVRTC."""
     try:
         import cupy
 
@@ -48,7 +48,7 @@ def _named(name: str) -> Backend:
         return _cpu("the CPU was asked for")
     if name not in ("auto", "cuda"):
         raise ValueError(f"the back end must be 'auto', 'cpu' or 'cuda', not {name!r}")
-    problem = _why_not_cuda()
+    problem = why_not_cuda()
     if problem is None:
         import cupy
 

@@ -1,17 +1,14 @@
 """Every kernel builds with CuPy's own compiler for every architecture, without spilling."""
 
-import re
-
 import numpy as np
 import pytest
 
-from gpuclust.backend.cuda.modules import KERNELS
 from gpuclust.backend.cuda.tile import choose_variant
 from gpuclust.backend.cuda.warp import warp_variant
 from gpuclust.distance.metrics import Measure
 
 from .. import nvrtc
-from ..support import need
+from ..support import need, shipped_kernels
 
 
 def tile(n_steps, metric="rdpc", p=0.1, weights="uniform", dtype="float32", small=False):
@@ -69,11 +66,7 @@ def test_builds_without_spills(stem, name, arch):
 
 
 def test_no_kernel_is_left_out():
-    pattern = r"__global__ void __launch_bounds__\(.*\)\s+(\w+)"
-    shipped = {
-        (p.stem, name) for p in KERNELS.glob("*.cu") for name in re.findall(pattern, p.read_text())
-    }
-    assert shipped == {(stem, name.split("<")[0]) for stem, name in FAMILIES}
+    assert shipped_kernels() == {(stem, name.split("<")[0]) for stem, name in FAMILIES}
 
 
 def test_the_main_kernel_stays_lean():

@@ -1,0 +1,134 @@
+"""The jobs that are timed, from host arrays to host arrays. Each result is checked by the CPU."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import gpuclust as gc
+from gpuclust.backend import get_backend
+from gpuclust.backend.cuda import CudaBackend
+from gpuclust.backend.protocol import Array, Backend, row_offset
+from gpuclust.distance.metrics import Measure
+from gpuclust.distance.tiling import n_pairs
+from gpuclust.tricluster.scores import MEASURES
+
+from .jobs import SIGMA, cell_inputs, fleet, require_equal, triclusters
+
+LAUNCHES = 16  # the work in a matrix of distances, so that its time is alike on all cards
+MAX_METERS = 20_000  # 0.8 GB of distances
+TINY_METERS = 24
+
+
+class Job(NamedTuple):
+    """`compute` does `amount` of `unit`, and `verify` raises if its result is wrong."""
+
+    amount: int
+    unit: str
+    compute: Callable[[Backend], Array]
+    verify: Callable[[Array], None]
+
+
+type Builder = Callable[[CudaBackend, bool], Job]  # for a device, and whether to be tiny
+
+
+class Benchmark(NamedTuple):
+    """A job, built only in the process that runs it."""
+
+    name: str
+    build: Builder
+    in_quick: bool = False
+
+
+def _repeated_on_cpu(
+    amount: int, unit: str, compute: Callable[[Backend], Array], tolerance: float = 0.0
+) -> Job:
+    def verify(found: Array) -> None:
+        require_equal(found, compute(get_backend("cpu")), tolerance)
+
+    return Job(amount, unit, compute, verify)
+
+
+def _distances(metric: str, n_steps: int, dtype: str = "float32") -> Builder:
+    parameters: dict[str, Any] = {"sigma": SIGMA} if metric == "gak" else {}
+
+    def build(device: CudaBackend, tiny: bool) -> Job:
+        work = Measure(metric, **parameters).on(n_steps).work(n_steps)
+        pairs = max(LAUNCHES * device.launch_steps(np.dtype(dtype)) // work, device.busy_pairs)
+        n_meters = TINY_METERS if tiny else min(math.isqrt(2 * pairs), MAX_METERS)
+        readings = fleet(n_meters, n_steps)
+
+        def compute(backend: Backend) -> Array:
+            return gc.pdist(readings, metric, dtype=dtype, backend=backend, **parameters)
+
+        def verify(found: Array) -> None:
+            """The CPU could take minutes for the whole matrix, so it repeats four rows."""
+            rows = np.linspace(0, n_meters - 2, 4).astype(int)
+            known = gc.cdist(
+                readings[rows], readings, metric, dtype=dtype, backend="cpu", **parameters
+            )
+            for row, distances in zip(rows, known):
+                offset = row_offset(row, n_meters, condensed=True)
+                require_equal(found[offset + row + 1 : offset + n_meters], distances[row + 1 :])
+
+        return Job(n_pairs(n_meters), "pairs", compute, verify)
+
+    return build
+
+
+def _linkage(_device: CudaBackend, tiny: bool) -> Job:
+    readings = fleet(TINY_METERS if tiny else 100_000, 36)
+    return _repeated_on_cpu(
+        len(readings), "meters", lambda backend: gc.linkage(readings, backend=backend)
+    )
+
+
+def _medoids(_device: CudaBackend, tiny: bool) -> Job:
+    readings = fleet(TINY_METERS if tiny else 1_000_000, 36)
+
+    def compute(backend: Backend) -> Array:
+        return gc.KMedoids(7, random_state=0, backend=backend).fit_predict(readings)
+
+    return _repeated_on_cpu(len(readings), "meters", compute)
+
+
+def _tricluster_scores(measure: str, count: int, n_instances: int) -> Builder:
+    def build(_device: CudaBackend, tiny: bool) -> Job:
+        cube, population = triclusters(8 if tiny else count, n_instances, "float32")
+
+        def compute(backend: Backend) -> Array:
+            return backend.tricluster_terms(backend.upload(cube), population, MEASURES[measure])
+
+        return _repeated_on_cpu(len(population.sizes), "triclusters", compute, tolerance=1e-3)
+
+    return build
+
+
+def _cell_sums(_device: CudaBackend, tiny: bool) -> Job:
+    readings, origins, cells, out = cell_inputs(3 if tiny else 10_000, 17_520, "float32")
+
+    def compute(backend: Backend) -> Array:
+        moments = np.empty_like(out)
+        backend.cell_sums(readings, origins, cells, moments)
+        return moments
+
+    return _repeated_on_cpu(readings.size, "readings", compute)
+
+
+BENCHMARKS = [
+    Benchmark("RDPC, 36 steps", _distances("rdpc", 36), in_quick=True),
+    Benchmark("RDPC, 365 steps", _distances("rdpc", 365)),
+    Benchmark("RDPC, 17,520 steps", _distances("rdpc", 17_520)),
+    Benchmark("complete linkage", _linkage, in_quick=True),
+    Benchmark("DTW, 365 steps", _distances("dtw", 365)),
+    Benchmark("DTW, 17,520 steps", _distances("dtw", 17_520)),
+    Benchmark("GAK, 365 steps", _distances("gak", 365)),
+    Benchmark("GAK, 1,008 steps", _distances("gak", 1008, "float64")),
+    Benchmark("k-medoids", _medoids),
+    Benchmark("MSL, 50x2x3", _tricluster_scores("msl", 500_000, 50)),
+    Benchmark("TRIQ, 500x2x3", _tricluster_scores("triq", 20_000, 500)),
+    Benchmark("time-point sums", _cell_sums),
+]

@@ -20,6 +20,8 @@ from .jobs import SIGMA, cell_inputs, fleet, require_equal, triclusters
 
 LAUNCHES = 16  # the work in a matrix of distances, so that its time is alike on all cards
 MAX_METERS = 20_000  # 0.8 GB of distances
+MAX_READINGS = 1 << 26  # more take too long to generate
+SAMPLE_STEPS, MAX_SAMPLE = 4 * 10**9, 2000  # the work, and the meters, that the CPU repeats
 TINY_METERS = 24
 
 
@@ -58,21 +60,25 @@ def _distances(metric: str, n_steps: int, dtype: str = "float32") -> Builder:
     def build(device: CudaBackend, tiny: bool) -> Job:
         work = Measure(metric, **parameters).on(n_steps).work(n_steps)
         pairs = max(LAUNCHES * device.launch_steps(np.dtype(dtype)) // work, device.busy_pairs)
-        n_meters = TINY_METERS if tiny else min(math.isqrt(2 * pairs), MAX_METERS)
-        readings = fleet(n_meters, n_steps)
+        n_meters = min(math.isqrt(2 * pairs), MAX_METERS, MAX_READINGS // n_steps)
+        if tiny:
+            n_meters = TINY_METERS
+        # From float32 readings, a sample is computed in the same precision as the whole fleet.
+        readings = fleet(n_meters, n_steps).astype(np.float32)
 
-        def compute(backend: Backend) -> Array:
-            return gc.pdist(readings, metric, dtype=dtype, backend=backend, **parameters)
+        def compute(backend: Backend, meters: Array = readings) -> Array:
+            return gc.pdist(meters, metric, dtype=dtype, backend=backend, **parameters)
 
         def verify(found: Array) -> None:
-            """The CPU could take minutes for the whole matrix, so it repeats four rows."""
-            rows = np.linspace(0, n_meters - 2, 4).astype(int)
-            known = gc.cdist(
-                readings[rows], readings, metric, dtype=dtype, backend="cpu", **parameters
-            )
-            for row, distances in zip(rows, known):
-                offset = row_offset(row, n_meters, condensed=True)
-                require_equal(found[offset + row + 1 : offset + n_meters], distances[row + 1 :])
+            """The CPU could take many minutes for the whole matrix, so it repeats a sample."""
+            count = min(math.isqrt(2 * SAMPLE_STEPS // work), n_meters, MAX_SAMPLE)
+            sample = np.linspace(0, n_meters - 1, count).astype(int)
+            places = [
+                row_offset(row, n_meters, condensed=True) + sample[position + 1 :]
+                for position, row in enumerate(sample)
+            ]
+            known = compute(get_backend("cpu"), readings[sample])
+            require_equal(found[np.concatenate(places)], known)
 
         return Job(n_pairs(n_meters), "pairs", compute, verify)
 
@@ -124,7 +130,7 @@ BENCHMARKS = [
     Benchmark("RDPC, 17,520 steps", _distances("rdpc", 17_520)),
     Benchmark("complete linkage", _linkage, in_quick=True),
     Benchmark("DTW, 365 steps", _distances("dtw", 365)),
-    Benchmark("DTW, 17,520 steps", _distances("dtw", 17_520)),
+    Benchmark("DTW, 17,520 steps", _distances("dtw", 17_520, "float64")),
     Benchmark("GAK, 365 steps", _distances("gak", 365)),
     Benchmark("GAK, 1,008 steps", _distances("gak", 1008, "float64")),
     Benchmark("k-medoids", _medoids),

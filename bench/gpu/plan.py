@@ -13,7 +13,7 @@ from .stages import Stage
 
 # Limits in seconds. They allow for compiling on both sides with empty caches.
 CHECK_SECONDS = 150
-BENCHMARK_SECONDS = 90
+BENCHMARK_SECONDS = 120
 SANITIZER_SECONDS = 90
 SANITIZER_TOOLS = "memcheck", "racecheck", "initcheck", "synccheck"
 

@@ -86,7 +86,7 @@ def run_benchmark(benchmark: Benchmark, tiny: bool, backend: TimedBackend) -> Re
         "seconds": seconds,
         "first_run_seconds": first_run_seconds,
         "launches": len(backend.launched),
-        "longest_launch_seconds": max(seconds for _, seconds in backend.launched),
+        "longest_launch_seconds": max(duration for _, duration in backend.launched),
     }
 
 

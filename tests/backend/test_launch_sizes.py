@@ -139,7 +139,7 @@ def test_progress_follows_launches_that_have_ended():
 
 @pytest.fixture
 def hurried(gpu, monkeypatch):
-    """A device with the shortest launches possible, and a list of its turns."""
+    """A device with the shortest launches possible, and a list with an entry for each."""
     monkeypatch.setattr(gpu, "job_steps", 1)
     monkeypatch.setattr(gpu, "multiprocessors", 1)
     monkeypatch.setattr(gpu, "busy_pairs", 128)

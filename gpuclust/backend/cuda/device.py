@@ -1,4 +1,4 @@
-"""One GPU: its size, its memory, transfers and launches. Nothing else here calls CuPy for work."""
+"""One GPU: its size, its memory, transfers and launches."""
 
 from __future__ import annotations
 

@@ -116,7 +116,6 @@ class Emulator:
 
     ndarray = DeviceArray
     empty = staticmethod(DeviceArray.empty)
-    asnumpy = staticmethod(DeviceArray.get)
 
     def __init__(self, multiprocessors=2, memory_bytes=8 << 30, float64_slowdown=2):
         card = {
@@ -156,6 +155,9 @@ class Emulator:
             return array
         self._pinned_sizes.add(1 << (max(array.nbytes, 512) - 1).bit_length())
         return DeviceArray.copy_of(array)
+
+    def asnumpy(self, array, out=None):
+        return array.get(out=out)
 
     def get_default_memory_pool(self):
         return SimpleNamespace(free_bytes=lambda: 0, free_all_blocks=lambda: None)

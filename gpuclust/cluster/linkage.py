@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from numpy.typing import DTypeLike
 from ..backend import Choice, beside
 from ..backend.protocol import Array, Backend
 from ..distance.balance import Calibrated, calibrate
+from ..distance.cost import expected_seconds
 from ..distance.metrics import PAPER_ALPHA, Measure, Metric, Weights
 from ..distance.precision import FLOAT64, requested_dtype, working_dtype
 from ..distance.prepare import prepare, prepared_bytes
@@ -22,26 +22,23 @@ from ..fleet.canonical import Canonical, canonical_order
 from ..fleet.readings import Readings, complete_readings
 from ..memory import Memory, host_budget, require
 from ..progress import Callback, Reporter
-from .complete.budget import plan_memory
-from .complete.checkpoint import Checkpoint
+from .complete.budget import is_dense, plan_memory
+from .complete.checkpoint import checkpointing
 from .complete.sweep import complete_merges
+from .complete.twins import prepare_without_twins
 from .settings import Settings
 from .tree import linkage_matrix
 
 METHODS = "complete", "average", "single"
 # SciPy wants float64, checks it with a mask, and for average linkage works on a copy.
 PAIR_BYTES = {"average": 17, "single": 9}
+UNPRUNED_SHARE = 0.25  # of all pairs' cost, that a typical sweep of a large fleet pays
 
 
-def _check_budget(
-    method: str,
-    shape: tuple[int, ...],
-    metric: Metric,
-    dtype: np.dtype[Any],
-    budget: int,
-    backend: Backend,
-) -> None:
-    """Refuse an unknown method, or a fleet of `shape` that the host or the device cannot hold."""
+def require_tree_room(shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any]) -> None:
+    """Refuse an unknown method, or a fleet of `shape` that the host's budget cannot hold."""
+    method, metric = settings.method, settings.measure.on(shape[1])
+    budget = host_budget(settings.memory)
     if method not in METHODS:
         raise ValueError(f"the linkage must be one of {', '.join(METHODS)}, not {method!r}")
     n_meters, n_steps = shape
@@ -52,17 +49,38 @@ def _check_budget(
         job = f"{method.capitalize()} linkage stores every distance, and for {n_meters:,} meters"
         remedy = "Use complete linkage, which stores none, or raise memory=."
         require(readings_bytes + PAIR_BYTES[method] * n_pairs(n_meters), budget, job, remedy)
-    require_device_room(shape, readings_bytes, backend)
 
 
-def _stored_linkage(space: Space, method: Any, rows: Array, reporter: Reporter) -> Array:
+def _require_room(
+    shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any], backend: Backend
+) -> None:
+    require_tree_room(shape, settings, dtype)
+    require_device_room(shape, prepared_bytes(shape, settings.measure.on(shape[1]), dtype), backend)
+
+
+def _first_estimate(shape: tuple[int, ...], method: str, metric: Metric, speed: float) -> float:
+    """Return roughly how many seconds a tree will take."""
+    is_pruned = method == "complete" and not is_dense(shape[0], shape[1], metric)
+    pairs = n_pairs(shape[0]) * (UNPRUNED_SHARE if is_pruned else 1)
+    return expected_seconds(pairs, metric.work(shape[1]), speed)
+
+
+def _stored_linkage(space: Space, rows: Array, settings: Settings, reporter: Reporter) -> Array:
     from scipy.cluster import hierarchy
 
-    everyone = space.listing(space.host.meters)
-    distances = space.condensed(
-        everyone, None, FLOAT64, lambda share: reporter(share / 2, len(rows))
-    )
-    tree = hierarchy.linkage(distances, method)
+    checkpoint, method = settings.checkpoint, settings.method
+    if checkpoint and (saved := checkpoint.resume(space, method)):
+        tree = saved["tree"]
+    else:
+        reporter(0, len(rows), milestone=True)
+        everyone = space.listing(space.host.meters)
+        distances = space.condensed(
+            everyone, None, FLOAT64, lambda share: reporter(share / 2, len(rows))
+        )
+        tree = hierarchy.linkage(distances, method)
+        if checkpoint:
+            checkpoint.save({"tree": tree}, is_finished=True)
+    reporter(1, 1, milestone=True)
     nodes = np.concatenate([rows, len(rows) + np.arange(len(tree))])
     tree[:, :2] = np.sort(nodes[tree[:, :2].astype(np.intp)])
     return tree
@@ -76,39 +94,32 @@ class Tree(NamedTuple):
     canonical: Canonical
 
 
-def _link(
-    space: Space, canonical: Canonical, budget: int, settings: Settings, reporter: Reporter
-) -> Array:
-    if settings.method != "complete":
-        reporter(0, space.n_meters, milestone=True)
-        tree = _stored_linkage(space, settings.method, canonical.rows, reporter)
-        reporter(1, 1, milestone=True)
-        return tree
-    plan = plan_memory(space.n_meters, space.n_steps, space.metric, space.dtype, budget)
-    checkpoint = None
-    if settings.checkpoint is not None:
-        checkpoint = Checkpoint(Path(settings.checkpoint), settings.checkpoint_after, space)
-    return linkage_matrix(complete_merges(space, plan, reporter, checkpoint), canonical)
-
-
 def build_tree(fleet: Readings, settings: Settings) -> Tree:
     """Build the tree of one or more meters with finite readings."""
     shape, method, wanted = fleet.matrix.shape, settings.method, requested_dtype(settings.dtype)
     budget, reporter = host_budget(settings.memory), Reporter(settings.progress)
     with open_executor(settings.backend, settings.client, reporter.repeat) as executor:
         backend = executor.backend
-        _check_budget(method, shape, settings.measure.on(shape[1]), wanted, budget, backend)
+        _require_room(shape, settings, wanted, backend)
+        metric = settings.measure.on(shape[1])
+        reporter.expect(_first_estimate(shape, method, metric, executor.speed), shape[0])
         canonical = canonical_order(fleet.matrix)
         distance = calibrate(settings.measure, fleet, canonical.distinct, backend)
         if shape[0] < 2:
             return Tree(np.empty((0, 4)), distance, canonical)
         metric = distance.measure.on(shape[1])
         dtype = working_dtype([fleet], metric, wanted, FLOAT64)
-        _check_budget(method, shape, metric, dtype, budget, backend)
-        rows = canonical.distinct if method == "complete" else canonical.rows
+        _require_room(shape, settings, dtype, backend)
         metric = metric if method == "average" else metric.for_ordering()
-        space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, rows))
-        tree = _link(space, canonical, budget, settings, reporter)
+        if method == "complete":
+            series, twins = prepare_without_twins(fleet.matrix, metric, dtype, canonical.distinct)
+            space = Space(executor, metric, series)
+            plan = plan_memory(space.n_meters, space.n_steps, metric, dtype, budget)
+            merges = complete_merges(space, plan, reporter, settings.checkpoint)
+            tree = linkage_matrix(twins.restore(merges), canonical)
+        else:
+            space = Space(executor, metric, prepare(fleet.matrix, metric, dtype, canonical.rows))
+            tree = _stored_linkage(space, canonical.rows, settings, reporter)
     np.minimum(tree[:, 2], metric.ceiling, out=tree[:, 2])
     return Tree(tree, distance, canonical)
 
@@ -149,8 +160,8 @@ def linkage(
     progress : callable, optional
         Receives a `Progress` (fraction, seconds_left, n_clusters) as the work goes on.
     checkpoint : path, optional
-        For complete linkage: a file to save each round in and to resume from. It is deleted at
-        the end.
+        A file to save the work in and to resume from: each round of complete linkage, and any
+        finished tree. It is deleted when the call succeeds.
 
     Returns
     -------
@@ -167,5 +178,6 @@ def linkage(
     if len(fleet.matrix) == 0:
         raise ValueError("X has no meters")
     measure = Measure(metric, alpha, p, weights, band, sigma)
-    settings = Settings(measure, method, dtype, memory, backend, client, progress, checkpoint)
-    return beside(X, build_tree(fleet, settings).matrix)
+    with checkpointing(checkpoint) as saving:
+        settings = Settings(measure, method, dtype, memory, backend, client, progress, saving)
+        return beside(X, build_tree(fleet, settings).matrix)

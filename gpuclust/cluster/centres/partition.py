@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...backend import get_backend
 from ...backend.protocol import Array
 from ...distance.balance import SAMPLE, calibrate
+from ...distance.cost import expected_seconds
 from ...distance.metrics import is_auto
 from ...distance.nearest import nearest_of
 from ...distance.precision import FLOAT64, requested_dtype, working_dtype
 from ...distance.prepare import prepare, prepared_bytes
 from ...distance.space import Space, require_device_room
+from ...distance.tiling import n_pairs
 from ...executor import Executor, open_executor
 from ...fleet.canonical import canonical_order
 from ...fleet.readings import Readings
@@ -27,16 +30,17 @@ from ..admission import Admitted
 from ..grouping import UNUSUAL, Grouping, rank_by_usage, sample_size
 from ..scores import Scores
 from ..settings import Settings
-from ..stability import Stability
+from ..stability import Refits
 from ..tree import check_n_clusters
 from .means import find_means, nearest_centres
-from .medoids import find_medoids
+from .medoids import N_SAMPLES, find_medoids
 from .pam import BLOCK
-from .trials import Verdict, try_ks
+from .trials import MAX_K, Verdict, try_ks
 
 METER_BYTES = 160  # for each meter: its orders, labels, distances and chances
 JOB_BYTES = 12 << 20  # the tiles of one worker
 ALPHA_METERS, ALPHA_READINGS = 4096, 1 << 21
+PASSES = 15  # over the fleet and the centres, that a sample's refinement typically takes
 SEARCH_SHARE = 1 / 12  # the search is worth a sample of twelve times the scores' cost
 
 
@@ -76,15 +80,15 @@ class Partition(Grouping):
         sample = np.random.default_rng(0).permutation(canonical.rows[places])
         space = self._space([Readings(self.fleet.matrix[sample])])
         given = None if isinstance(self.wanted, str) else int(self.wanted)
-        return try_ks(space, self.settings.method, len(canonical.rows), n_distinct, given)
+        return try_ks(space, sample, self.settings.method, len(canonical.rows), n_distinct, given)
 
     @property
     def scores(self) -> Scores:
         return self.verdict.scores
 
     @property
-    def stability(self) -> Stability:
-        return self.verdict.stabilities[self.choice[0]]
+    def refits(self) -> Refits:
+        return self.verdict.refits[self.choice[0]]
 
     def _least_dtype(self) -> np.dtype[Any]:
         """Narrower arithmetic than the fit's could move a meter across a border."""
@@ -110,6 +114,23 @@ def _spare_bytes(
     require(fixed + table, budget, job, "Raise memory=, or use fewer steps.")
     require_device_room(shape, readings, executor.backend)
     return budget - fixed
+
+
+def require_partition_room(shape: tuple[int, int], settings: Settings, n_clusters: Any) -> None:
+    """Refuse a fleet of this shape if the budget cannot hold it."""
+    k = min(int(n_clusters), shape[0]) if isinstance(n_clusters, numbers.Integral) else 1
+    executor = Executor(get_backend("cpu"))  # a device's own room is checked when the fit starts
+    _spare_bytes(shape, settings, k, requested_dtype(settings.dtype), executor)
+
+
+def _first_estimate(shape: tuple[int, ...], settings: Settings, wanted: Any, speed: float) -> float:
+    """Return roughly how many seconds a search will take."""
+    n_meters, n_steps = shape
+    work, k = settings.measure.on(n_steps).work(n_steps), MAX_K / 2 if is_auto(wanted) else wanted
+    size = sample_size(1, SEARCH_SHARE * work, host_budget(settings.memory))
+    if settings.method == "kmedoids" and n_meters <= size:
+        return expected_seconds(n_pairs(n_meters) + n_meters * k, work, speed)
+    return expected_seconds(N_SAMPLES * (n_pairs(size) + PASSES * n_meters * k), work, speed)
 
 
 def _too_few(n_found: int, k: int, settings: Settings) -> ValueError:
@@ -167,6 +188,7 @@ def fit_partition(fleet: Admitted, settings: Settings, n_clusters: Any) -> Parti
     with open_executor(settings.backend, settings.client, reporter.repeat) as executor:
         k, reason = (1 if is_auto(wanted) else int(wanted)), None
         _spare_bytes(fleet.matrix.shape, settings, k, requested_dtype(settings.dtype), executor)
+        reporter.expect(_first_estimate(fleet.matrix.shape, settings, wanted, executor.speed), k)
         canonical = canonical_order(fleet.matrix)
         # Medoids follow alpha closely enough for the noise of a small sample to move them.
         size = max(min(ALPHA_METERS, ALPHA_READINGS // fleet.matrix.shape[1]), SAMPLE)

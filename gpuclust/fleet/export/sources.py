@@ -18,8 +18,9 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...results.folder import own_results
 from .nem12 import Nem12, is_nem12
-from .options import ExportError, LineError, NoTableError, Options, some
+from .options import AbsentError, ExportError, LineError, NoTableError, Options, some
 from .sheet import Sheet
 from .text import TextSheet, read_start
 from .typed import frame_sheet, parquet_sheet
@@ -38,6 +39,8 @@ def reading(name: str) -> Iterator[None]:
         yield
     except LineError as error:
         raise ExportError(f"{name}: line {error.line + 1:,}: {error}") from None
+    except AbsentError as error:
+        raise AbsentError(error.option, f"{name}: {error}") from None
     except UnicodeError as error:
         raise ExportError(f"{name}: encoding= does not fit this file: {error}") from None
     except (*_FAULTS, lzma.LZMAError) as error:
@@ -68,6 +71,16 @@ def find_files(source: Any) -> list[Path]:
     return files
 
 
+def find_inputs(source: Any) -> tuple[list[Path], list[Path]]:
+    """List the files to read, and gpuclust's own results that a folder or pattern also takes in."""
+    files = find_files(source)
+    items = source if isinstance(source, list | tuple) else [source]
+    results = own_results(files) - {
+        Path(item).expanduser() for item in items if isinstance(item, str | os.PathLike)
+    }
+    return [path for path in files if path not in results], sorted(results)
+
+
 def _spelled(cell: Any) -> Any:
     if isinstance(cell, float) and cell.is_integer():
         return int(cell)
@@ -84,6 +97,7 @@ class Sources:
         self.skipped: list[str] = []
         self.is_path = isinstance(source, str | os.PathLike | list | tuple)
         self.name = str(Path(source)) if isinstance(source, str | os.PathLike) else "the table"
+        self.are_results = False  # whether gpuclust wrote the files, and so escaped their text
         self._root = ""
         self._first_fault: NoTableError | None = None
 
@@ -120,7 +134,8 @@ class Sources:
         try:
             book, wanted = python_calamine.load_workbook(file), self._options.sheet
             if wanted is not None and wanted not in book.sheet_names:
-                raise ValueError(f"sheet= must be one of {some(book.sheet_names)}, not '{wanted}'")
+                message = f"sheet= must be one of {some(book.sheet_names)}, not '{wanted}'"
+                raise AbsentError("sheet", message)
             for title in book.sheet_names if wanted is None else [wanted]:
                 text, rows = (
                     io.StringIO(),
@@ -167,7 +182,11 @@ class Sources:
             return
         if not self.is_path:
             raise TypeError(f"expected a path or a DataFrame, not {type(self._source).__name__}")
-        files = find_files(self._source)
+        files, results = find_inputs(self._source)
+        self.skipped += [f"'{path}', which gpuclust wrote" for path in results]
+        if not files:
+            raise NoTableError(f"{self.name}: found only gpuclust's own results")
+        self.are_results = len(own_results(files)) == len(files)
         self._root = os.path.commonpath([path.absolute().parent for path in files])
         for path in files:
             with path.open("rb") as file:

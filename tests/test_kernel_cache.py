@@ -1,11 +1,13 @@
 """No fault in the kernel cache stops a run."""
 
 import errno
+import os
 
 import numba
 import pytest
 from numba.core import caching
 
+from gpuclust.backend.cuda.modules import kernel
 from gpuclust.compiling import compiled
 
 
@@ -76,3 +78,19 @@ def test_a_disk_that_takes_nothing(run_kernel, monkeypatch, number):
         patch.setattr(caching.IndexDataCacheFile, "_open_for_write", refuse)
         assert run_kernel() == 2
     assert [run_kernel(), run_kernel()] == [2, 0]
+
+
+def test_cuda_kernels_compile_in_memory_when_the_disk_is_full(monkeypatch):
+    class FullDisk:
+        """CuPy saves each kernel that it compiles, unless this variable is set."""
+
+        def RawModule(self, **_):
+            return self
+
+        def get_function(self, name):
+            if os.environ["CUPY_CACHE_IN_MEMORY"] == "0":
+                raise OSError("No space left on device")
+            return name
+
+    monkeypatch.setenv("CUPY_CACHE_IN_MEMORY", "0")
+    assert kernel(FullDisk(), "cells", "cell_sums<float>") == "cell_sums<float>"

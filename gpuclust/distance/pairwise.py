@@ -15,7 +15,9 @@ from ..executor import Client, open_executor
 from ..fleet.canonical import canonical_order
 from ..fleet.readings import Readings, complete_readings
 from ..memory import FREE_SHARE, Memory, host_budget, parse_bytes, require
+from ..progress import announcer
 from .balance import median_bandwidth
+from .cost import expected_seconds
 from .metrics import PAPER_ALPHA, Measure, Metric, Weights, is_auto
 from .precision import requested_dtype, working_dtype
 from .prepare import prepare, prepared_bytes, upload
@@ -69,13 +71,16 @@ def _distances(
         remedy = "Pass fewer meters at a time."
         require(readings_bytes, device_budget, "Holding the readings", remedy)
 
+        report = announcer("Computing the distances")
+        work = metric.work(fleets[0].matrix.shape[1])
+        report.expect(expected_seconds(math.prod(shape), work, executor.speed))
         series = [upload(backend, prepare(fleet.matrix, metric, working)) for fleet in fleets]
         for each in series:
             executor.hold(each)
         out = (backend.empty if stays else np.empty)(math.prod(shape), result)
         spare_bytes = int(min((budget - needed) / 2, device_budget - readings_bytes))
         columns = series[1] if len(series) == 2 else None
-        fill_matrix(executor, metric.formula(working), series[0], columns, out, spare_bytes)
+        fill_matrix(executor, metric.formula(working), series[0], columns, out, spare_bytes, report)
     return beside(source, out.reshape(shape))
 
 

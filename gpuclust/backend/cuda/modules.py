@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import os
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +31,12 @@ def _module(xp: Any, stem: str, name: str) -> Any:
 
 def kernel(xp: Any, stem: str, name: str) -> Any:
     """Return the template instance `name` from kernels/`stem`.cu, for the current device."""
-    return _module(xp, stem, name).get_function(name)
+    module = _module(xp, stem, name)
+    try:
+        return module.get_function(name)
+    except OSError:  # CuPy could not save what it compiled, as on a full disk
+        os.environ["CUPY_CACHE_IN_MEMORY"] = "1"
+        return module.get_function(name)
 
 
 def c_type(dtype: np.dtype[Any]) -> str:

@@ -55,7 +55,7 @@ class Reporter:
         It stands until progress can be measured.
         """
         if seconds > FIRST_ESTIMATE:
-            self._expected = seconds
+            self._expected, self._n_clusters = seconds, n_clusters
             self._callback(Progress(self._fraction, seconds, n_clusters))
 
     def repeat(self, milestone: bool = False) -> None:

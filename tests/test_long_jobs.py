@@ -55,7 +55,7 @@ def test_a_log_gets_the_first_long_estimate_at_once(capsys):
 def test_compare_shortens_series_for_the_slow_methods_alone(year, monkeypatch):
     with pytest.raises(Stopped) as stopped:
         gc.compare(year, backend="cpu", progress=stop)
-    assert stopped.value.args[0].seconds_left < 60
+    assert stopped.value.args[0].seconds_left < 100
     monkeypatch.setattr(comparison, "COMPARED_STEPS", 1e8)
     fleet, methods = year.iloc[:40, : 48 * 28], ["hierarchical", "hierarchical:dtw"]
     table = gc.compare(fleet, 3, methods)

@@ -38,7 +38,7 @@ DEFAULT_METHODS = (
     "kmeans",
     "kmedoids:rdpc",
 )
-COMPARED_STEPS = 1e11  # pairs times steps for the dearest method: some seconds on two cores
+COMPARED_STEPS = 4e10  # pairs times steps for the dearest method: some seconds on two cores
 COMPARED_METERS = 500, 20_000
 WARM_UP_METERS, WARM_UP_STEPS = 70, 1e9
 

@@ -159,7 +159,7 @@ class Grouping(abc.ABC):
         n_steps = self.fleet.matrix.shape[1]
         work = n_passes * self.distance.measure.on(n_steps).work(n_steps)
         # Where pairs are very expensive, judging a fit must still cost only a fraction of it.
-        least = max(math.sqrt(10 * SAMPLE_STEPS / work), len(self.fleet.matrix) / 6, FEWEST_SAMPLED)
+        least = max(math.sqrt(4 * SAMPLE_STEPS / work), len(self.fleet.matrix) / 6, FEWEST_SAMPLED)
         budget = host_budget(self.settings.memory)
         return sample_size(n_steps, work, budget, min(least, SAMPLE_METERS[0]))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-STEPS_PER_SECOND = 1e10  # in the steps of `Formula.work`, on two cores
+STEPS_PER_SECOND = 5e9  # in the steps of `Formula.work`, on two cores; metrics differ fourfold
 
 
 def expected_seconds(n_pairs: float, work: float, speed: float) -> float:

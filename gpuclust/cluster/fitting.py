@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..distance.precision import requested_dtype
+from ..memory import host_budget
 from .admission import Admitted, RoomCheck
 from .centres.partition import fit_partition, require_partition_room
 from .grouping import Grouping
@@ -32,7 +33,8 @@ def room_check(settings: Settings, n_clusters: Any) -> RoomCheck:
     """Return a function that refuses a fleet's shape, if the method cannot fit it in the budget."""
     if settings.method in METHODS[1:]:
         return lambda shape: require_partition_room(shape, settings, n_clusters)
-    return lambda shape: require_tree_room(shape, settings, requested_dtype(settings.dtype))
+    dtype = requested_dtype(settings.dtype)
+    return lambda shape: require_tree_room(shape, settings, dtype, host_budget(settings.memory))
 
 
 def fit(fleet: Admitted, settings: Settings, n_clusters: Any, peel: Any = None) -> Grouping:

@@ -35,10 +35,11 @@ PAIR_BYTES = {"average": 17, "single": 9}
 UNPRUNED_SHARE = 0.25  # of all pairs' cost, that a typical sweep of a large fleet pays
 
 
-def require_tree_room(shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any]) -> None:
+def require_tree_room(
+    shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any], budget: int
+) -> None:
     """Refuse an unknown method, or a fleet of `shape` that the host's budget cannot hold."""
     method, metric = settings.method, settings.measure.on(shape[1])
-    budget = host_budget(settings.memory)
     if method not in METHODS:
         raise ValueError(f"the linkage must be one of {', '.join(METHODS)}, not {method!r}")
     n_meters, n_steps = shape
@@ -52,9 +53,9 @@ def require_tree_room(shape: tuple[int, ...], settings: Settings, dtype: np.dtyp
 
 
 def _require_room(
-    shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any], backend: Backend
+    shape: tuple[int, ...], settings: Settings, dtype: np.dtype[Any], budget: int, backend: Backend
 ) -> None:
-    require_tree_room(shape, settings, dtype)
+    require_tree_room(shape, settings, dtype, budget)
     require_device_room(shape, prepared_bytes(shape, settings.measure.on(shape[1]), dtype), backend)
 
 
@@ -100,7 +101,7 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
     budget, reporter = host_budget(settings.memory), Reporter(settings.progress)
     with open_executor(settings.backend, settings.client, reporter.repeat) as executor:
         backend = executor.backend
-        _require_room(shape, settings, wanted, backend)
+        _require_room(shape, settings, wanted, budget, backend)
         metric = settings.measure.on(shape[1])
         reporter.expect(_first_estimate(shape, method, metric, executor.speed), shape[0])
         canonical = canonical_order(fleet.matrix)
@@ -109,7 +110,7 @@ def build_tree(fleet: Readings, settings: Settings) -> Tree:
             return Tree(np.empty((0, 4)), distance, canonical)
         metric = distance.measure.on(shape[1])
         dtype = working_dtype([fleet], metric, wanted, FLOAT64)
-        _require_room(shape, settings, dtype, backend)
+        _require_room(shape, settings, dtype, budget, backend)
         metric = metric if method == "average" else metric.for_ordering()
         if method == "complete":
             series, twins = prepare_without_twins(fleet.matrix, metric, dtype, canonical.distinct)

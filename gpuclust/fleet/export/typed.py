@@ -90,7 +90,8 @@ def _holds_ids(index: pd.Index, headers: list[Any]) -> bool:
 
 def parquet_sheet(name: str, source: Any, options: Options) -> TypedSheet:
     """Open a Parquet file. An index that pandas has saved comes first."""
-    file = pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16)
+    # Pre-buffering would hold all of the file in memory.
+    file = pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
     fields, saved = file.schema_arrow.names, file.schema_arrow.pandas_metadata or {}
     indices = saved.get("index_columns", [])
     first = [field for field in indices if field in fields]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 INTERVAL = 0.2  # seconds between reports
 FIRST_ESTIMATE = 3  # seconds after which even a little progress gives an estimate
+COMPILING = 30  # seconds in which the pace of a first run says little
 LONG_JOB = 60  # seconds left, from which a job without a callback logs them
 
 
@@ -50,12 +51,12 @@ class Reporter:
         self.repeat(milestone)
 
     def expect(self, seconds: float, n_clusters: int = 0) -> None:
-        """Report an estimate from the amount of work, if the job is long enough to need one.
+        """Take an estimate from the amount of work, and report it at once if the job is long.
 
         It stands until progress can be measured.
         """
+        self._expected, self._n_clusters = seconds, n_clusters
         if seconds > FIRST_ESTIMATE:
-            self._expected, self._n_clusters = seconds, n_clusters
             self._callback(Progress(self._fraction, seconds, n_clusters))
 
     def repeat(self, milestone: bool = False) -> None:
@@ -70,6 +71,8 @@ class Reporter:
             seconds_left = 0.0
         elif gained >= 0.01 or (gained > 0 and elapsed >= FIRST_ESTIMATE):
             seconds_left = elapsed * (1 - self._fraction) / gained
+            if self._expected is not None and elapsed < COMPILING:
+                seconds_left = min(seconds_left, 2 * self._expected)
         self._callback(Progress(self._fraction, seconds_left, self._n_clusters))
 
     def _log(self, progress: Progress) -> None:
@@ -79,8 +82,9 @@ class Reporter:
             logger.warning("%s will take about %s more.", self._job, duration(self._logged))
 
 
-def announcer(job: str) -> Reporter:
+def announcer(job: str, expected_seconds: float) -> Reporter:
     """Return a reporter for a step that has no callback, and speaks only if it will take long."""
     reporter = Reporter(None, job)
+    reporter.expect(expected_seconds)
     reporter(0, milestone=True)
     return reporter

@@ -10,7 +10,7 @@ import pytest
 import gpuclust as gc
 from gpuclust.cli.bar import progress_bar
 from gpuclust.cluster import comparison
-from gpuclust.progress import Progress, Reporter
+from gpuclust.progress import Progress, Reporter, announcer
 
 
 class Stopped(Exception):
@@ -43,6 +43,15 @@ def test_a_little_progress_gives_an_estimate_within_seconds(monkeypatch, caplog)
             clock[0] += 2
     assert [progress.seconds_left for progress in seen[:3]] == [None, None, pytest.approx(19_996)]
     assert caplog.messages == ["Sorting will take about 5:33:16 more."]
+
+
+def test_compiling_does_not_make_a_short_job_look_long(monkeypatch, caplog):
+    clock = [100.0]
+    monkeypatch.setattr("gpuclust.progress.time.monotonic", lambda: clock[0])
+    report = announcer("Sorting", 2)
+    for clock[0], n_messages in ((110, 0), (200, 1)):
+        report(0.02)
+        assert len(caplog.messages) == n_messages
 
 
 def test_a_log_gets_the_first_long_estimate_at_once(capsys):

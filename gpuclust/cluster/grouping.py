@@ -25,7 +25,7 @@ from ..executor import Client, Executor, open_executor
 from ..fleet.canonical import Canonical, canonical_order
 from ..fleet.readings import Readings
 from ..memory import Memory, host_budget, require
-from ..progress import Reporter
+from ..progress import Reporter, announcer
 from .admission import Admitted, admit_new
 from .describe import describe
 from .profiles import by_year, mean_series, members
@@ -172,14 +172,19 @@ class Grouping(abc.ABC):
         remedy = "Assign fewer at a time, or raise memory=."
         require(needed, host_budget(self.settings.memory), job, remedy)
 
-    def _announce_assigning(self, n_known: int, n_new: int, speed: float) -> None:
-        n_steps = len(self.fleet.rules.used)
-        metric = self.distance.measure.on(n_steps)
-        n_compared = n_known  # where bounds prune the search, it grows more slowly
+    def _announcer(self, job: str, n_pairs: float) -> Reporter:
+        """Return a reporter for a step that takes so many distances."""
+        n_steps = self.fleet.matrix.shape[1]
+        work = self.distance.measure.on(n_steps).work(n_steps)
+        speed = get_backend(self.settings.backend).speed
+        return announcer(job, expected_seconds(n_pairs, work, speed))
+
+    def _pairs_to_assign(self, n_known: int, shape: tuple[int, ...]) -> float:
+        """Estimate a search's distances. Where bounds prune it, they grow slowly with the model."""
+        metric = self.distance.measure.on(shape[1])
         if metric.has_bounds and not metric.kind.warps:
-            n_compared = min(n_known, int(PRUNED_SEARCH * math.sqrt(n_known * n_steps)))
-        seconds = expected_seconds(n_compared * n_new, metric.work(n_steps), speed)
-        Reporter(None, "Assigning").expect(seconds)
+            return shape[0] * min(n_known, PRUNED_SEARCH * math.sqrt(n_known * shape[1]))
+        return shape[0] * n_known
 
     def assign(self, readings: Readings, client: Client = None) -> pd.DataFrame:
         """Give each new meter the cluster of the nearest landmark."""
@@ -189,7 +194,7 @@ class Grouping(abc.ABC):
         distances, found, settings = np.empty(0), np.empty(0, np.intp), self.settings
         if len(new.matrix):
             with open_executor(settings.backend, client) as executor:
-                self._announce_assigning(len(clusters), len(new.matrix), executor.speed)
+                self._announcer("Assigning", self._pairs_to_assign(len(clusters), new.matrix.shape))
                 space = self._space([known, new.readings()], executor)
                 distances, found = nearest(space, len(clusters))
         distances = new.spread(distances.astype(np.float64), np.nan)

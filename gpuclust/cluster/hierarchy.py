@@ -12,8 +12,8 @@ import pandas as pd
 
 from ..backend.protocol import Array
 from ..distance.metrics import is_auto
+from ..distance.tiling import n_pairs
 from ..fleet.readings import Readings
-from ..progress import announcer
 from ..sampling import evenly
 from ..threads import spans
 from .admission import Admitted
@@ -105,10 +105,9 @@ class Hierarchy(Grouping):
         max_k = min(max(CURVE_KS[0], min(beyond, CURVE_KS[1])), len(leaves))
 
         def square(sample: Array) -> Array:
+            report = self._announcer("Scoring the cuts", n_pairs(len(sample)))
             space = self._space([Readings(self.fleet.matrix[leaves[sample]])])
-            return space.square(
-                space.listing(space.host.meters), report=announcer("Scoring the cuts")
-            )
+            return space.square(space.listing(space.host.meters), report=report)
 
         order = np.argsort(np.argsort(self.canonical.rows)[leaves])
         return score_cuts(tree, order, max_k, self._sample_size(1), square)
@@ -118,7 +117,7 @@ class Hierarchy(Grouping):
         """A sample, the places of each subsample in it, and each one's regular leaves and tree."""
         sample = evenly(self.canonical.rows, self._sample_size(3))
         places, branches = subsamples(len(sample)), []
-        report = announcer("Measuring the stability")
+        report = self._announcer("Measuring the stability", len(places) * n_pairs(len(places[0])))
         for number, chosen in enumerate(places):
             settings = dataclasses.replace(
                 self.settings,

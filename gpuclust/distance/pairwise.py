@@ -71,9 +71,9 @@ def _distances(
         remedy = "Pass fewer meters at a time."
         require(readings_bytes, device_budget, "Holding the readings", remedy)
 
-        report = announcer("Computing the distances")
         work = metric.work(fleets[0].matrix.shape[1])
-        report.expect(expected_seconds(math.prod(shape), work, executor.speed))
+        seconds = expected_seconds(math.prod(shape), work, executor.speed)
+        report = announcer("Computing the distances", seconds)
         series = [upload(backend, prepare(fleet.matrix, metric, working)) for fleet in fleets]
         for each in series:
             executor.hold(each)

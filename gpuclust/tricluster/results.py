@@ -102,7 +102,7 @@ def _check(n_triclusters: Any, strategy: Strategy) -> None:
 def _search(backend: Backend, job: tuple[Results, np.random.Generator, Callback]) -> Results:
     """One job, since each generation and each tricluster depends on the last."""
     wanted, rng, progress = job
-    cube, strategy, reporter = wanted.cube, wanted.strategy, Reporter(progress)
+    cube, strategy, reporter = wanted.cube, wanted.strategy, Reporter(progress, "Searching")
     values, n_triclusters = cube.values / wanted.slope_scale, wanted.n_wanted
     triclusters: list[Tricluster] = []
     search = Search(values, wanted.limits, strategy, backend, rng)

@@ -9,7 +9,9 @@ import numpy as np
 from ...backend.kmeans import lloyd
 from ...backend.protocol import Array
 from ...distance.bounds import main_axes
+from ...distance.cost import expected_seconds
 from ...distance.space import Space
+from ...distance.tiling import n_pairs
 from ...progress import announcer
 from ..scores import CLEAR_SILHOUETTE, Scores, mean_silhouette
 from ..stability import N_FITS, STABLE, Refits, subsamples
@@ -50,7 +52,9 @@ def try_ks(
     `space` holds a `sample` of the `n_meters`, in an order that the input's does not decide.
     """
     rng, size = np.random.default_rng(0), space.n_meters
-    table, everyone = Table(space, space.host.meters, announcer("Scoring each k")), np.arange(size)
+    seconds = expected_seconds(n_pairs(size), space.work, space.executor.speed)
+    table = Table(space, space.host.meters, announcer("Scoring each k", seconds))
+    everyone = np.arange(size)
     points = space.host.values
     if method == "kmeans" and min(points.shape) > MAX_AXES:  # means lie near a few main axes
         points = points - points.mean(axis=0)

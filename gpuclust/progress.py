@@ -66,7 +66,7 @@ class Reporter:
             return
         self._start = started, first = self._start or (now, self._fraction)
         self._last, gained, elapsed = now, self._fraction - first, now - started
-        seconds_left = self._expected
+        seconds_left = self._expected if (self._expected or 0) > FIRST_ESTIMATE else None
         if self._fraction == 1:
             seconds_left = 0.0
         elif gained >= 0.01 or (gained > 0 and elapsed >= FIRST_ESTIMATE):

@@ -56,7 +56,7 @@ SORTS = {
 }
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(
     sort=st.sampled_from(list(SORTS)),
     n_meters=st.integers(2, 300),

@@ -23,9 +23,10 @@ def _in_unit(fleet: pd.DataFrame, source: dict[str, Any]) -> pd.DataFrame:
 
     name = source.get("unit")
     own, wanted = unit_in(fleet.attrs["unit"] or ""), unit_in(name or "")
+    # A model from Python, or of a file that named nothing, does not know its quantity.
     is_power = source.get("is_power", wanted and wanted.is_power)
-    is_declared = wanted is not None or source.get("quantity") is not None
-    if own and is_declared and is_power not in (None, fleet.attrs["quantity"] == "power"):
+    is_known = is_power is not None and (wanted is not None or source.get("quantity") is not None)
+    if own and is_known and is_power != (fleet.attrs["quantity"] == "power"):
         theirs = f"in {name}" if name else "power" if is_power else "energy"
         raise ValueError(f"the new readings are in {own.name}, but the model's are {theirs}")
     if own is None or wanted is None or own.size == wanted.size:

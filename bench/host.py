@@ -14,7 +14,7 @@ from gpuclust.backend.protocol import Edges
 from gpuclust.cluster.complete.chain import sparse_merges
 from gpuclust.cluster.complete.clusters import gather_clusters
 from gpuclust.cluster.complete.compare import LOOK
-from gpuclust.cluster.complete.edges import Search, join
+from gpuclust.cluster.complete.edges import Search
 from gpuclust.distance.bounds import sketch
 from gpuclust.distance.metrics import Measure
 from gpuclust.distance.precision import FLOAT32, working_dtype
@@ -46,8 +46,8 @@ def steps(X):
     clusters = clusters.take(timed(spatial_order, points, clusters.leaders, HEIGHT))
     timed(timed(Screen, points, clusters.leaders).unscreened, HEIGHT)
     diagonal = np.tile(np.array(spans(0, len(rows), 11), np.int32), 2)
-    search = Search(space, clusters, space.listing(clusters.leaders), LOOK)
-    edges = join(search.edges([diagonal], 1e9, 6 * len(rows)))
+    search = Search(space, clusters, LOOK)
+    edges = Edges.join(search.edges([diagonal], 1e9, 6 * len(rows)))
     timed(gather_clusters, space, timed(sparse_merges, edges, clusters.first))
     return seconds
 

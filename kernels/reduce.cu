@@ -3,9 +3,7 @@
 //
 // Tiles lie end to end in `distances`, each row by row. A block is one warp. It strides, along
 // with the other blocks of its blockIdx.x, over that tile. There is no shared memory.
-#include "pairs.cuh"
-
-constexpr int WARP = 32;
+#include "lanes.cuh"
 
 // Calls visit(distance, index within the tile) for this thread's share.
 template <class Real, class Visit>
@@ -43,8 +41,6 @@ farthest(const Real *__restrict__ distances, const int *rectangles, const long l
   Real own = 0;
   each_distance(distances, tile_at(blockIdx.x, rectangles, origins, 0, false),
                 [&](Real distance, int) { own = larger(own, distance); });
-#pragma unroll
-  for (int reach = WARP / 2; reach > 0; reach /= 2) own = larger(own, __shfl_xor_sync(~0u, own, reach));
-  using Bits = decltype(bits_of(own));
-  if (threadIdx.x == 0) atomicMax(reinterpret_cast<Bits *>(largest + blockIdx.x), bits_of(own));
+  own = warp_largest(own);
+  if (threadIdx.x == 0) raise_to(largest + blockIdx.x, own);
 }

@@ -4,25 +4,20 @@
 // r-th largest gap by radix selection on the floats' bits. The result goes to the pair's place in
 // `out`, where tile.cu picks it up.
 // Readings are (meters, STEPS). Shared memory: 8 KiB of counts, and at most 32 KiB of gaps.
-#include "pairs.cuh"
+#include "lanes.cuh"
 
 constexpr int THREADS = 256;
 constexpr int SHARED_BYTES = 32 * 1024;
 
 // Returns the sum of `count` over the threads before this one.
 __device__ inline int sum_before(int count) {
-  __shared__ int warp_totals[THREADS / 32];
-  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-  int sum = count;
-#pragma unroll
-  for (int reach = 1; reach < 32; reach *= 2) {
-    const int earlier = __shfl_up_sync(~0u, sum, reach);
-    if (lane >= reach) sum += earlier;
-  }
-  if (lane == 31) warp_totals[warp] = sum;
+  __shared__ int warp_totals[THREADS / WARP];
+  const int warp = threadIdx.x / WARP;
+  int sum = warp_sum_through(count);
+  if (lane_number() == WARP - 1) warp_totals[warp] = sum;
   __syncthreads();
 #pragma unroll
-  for (int k = 0; k < THREADS / 32 - 1; ++k) sum += k < warp ? warp_totals[k] : 0;
+  for (int k = 0; k < THREADS / WARP - 1; ++k) sum += k < warp ? warp_totals[k] : 0;
   return sum - count;
 }
 

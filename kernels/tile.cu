@@ -2,13 +2,6 @@
 // tile.cuh says what a block and a thread own, and gives the layouts.
 #include "tile.cuh"
 
-// With up to four ranks, two blocks fit on a multiprocessor and hide each other's loads.
-template <class Amount, int STEPS>
-constexpr int MIN_BLOCKS =
-    sizeof(typename Amount::Real) == 4 && sizeof(Amount) <= 16 && !Amount::STORED && STEPS <= CHUNK
-        ? 2
-        : 1;
-
 template <class Amount, int STEPS, int M, int N, int STAGE, class Real = typename Amount::Real>
 __global__ void __launch_bounds__(SIDE * SIDE, (MIN_BLOCKS<Amount, STEPS>))
 distances(const Real *row_values, const Real *row_shapes, const int *row_meters,
@@ -28,11 +21,8 @@ distances(const Real *row_values, const Real *row_shapes, const int *row_meters,
       const bool wanted = tile.has(row + down, column + across);
       pairs.amount[i][j].start(wanted ? out[tile.place(row + down, column + across)] : Real(0));
     });
-  pairs.run({row_values, row_shapes},
-            [&](int slot) { return row_meters[min(row + slot, tile.row_stop - 1)]; },
-            {column_values, column_shapes},
-            [&](int slot) { return column_meters[min(column + slot, tile.column_stop - 1)]; },
-            weights);
+  pairs.run({row_values, row_shapes}, row_meters, {column_values, column_shapes}, column_meters, tile,
+            row, column, weights);
   Real result[M][N];  // first, so that the stores cannot make the weights load again
   pairs.each([&](int i, int j, int, int) { result[i][j] = pairs.distance(i, j, weights); });
   pairs.each([&](int i, int j, int down, int across) {

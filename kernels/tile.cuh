@@ -10,24 +10,23 @@
 
 constexpr int SIDE = 16;
 
-template <class Real>
-struct Series {
-  const Real *values, *shapes;
-};
+// With up to four ranks, two blocks fit on a multiprocessor and hide each other's loads.
+template <class Amount, int STEPS>
+constexpr int MIN_BLOCKS =
+    sizeof(typename Amount::Real) == 4 && sizeof(Amount) <= 16 && !Amount::STORED && STEPS <= CHUNK
+        ? 2
+        : 1;
 
 template <class Amount, int STEPS, int M_, int N_, int STAGE>
 struct Pairs {
   using Real = typename Amount::Real;
   static constexpr int M = M_, N = N_;
-  static constexpr int WIDE = 16 / sizeof(Real);  // floats in one load
+  using Load = Wide<Real>;
+  static constexpr int WIDE = Load::SIZE;
   static constexpr int BLOCK = Amount::BLOCK ? Amount::BLOCK : 4;
   static constexpr int PITCH = (STAGE / WIDE | 1) * WIDE;
   static constexpr int METERS = SIDE * (M + N);
   static_assert(STAGE % BLOCK == 0 && BLOCK % WIDE == 0 && (STAGE >= STEPS || CHUNK % STAGE == 0));
-
-  struct alignas(16) Wide {
-    Real at[WIDE];
-  };
 
   Amount amount[M][N];
   Real part[M][N] = {}, total[M][N] = {};
@@ -44,10 +43,10 @@ struct Pairs {
       for (int round = 0; round < COUNT * LOADS; round += THREADS) {
         const unsigned k = round + thread, slot = k / LOADS, step = k % LOADS * WIDE;
         if (k >= COUNT * LOADS) break;
-        Wide readings = {};
+        Load readings = {};
         if (first + step < STEPS)
-          readings = *reinterpret_cast<const Wide *>(from + size_t(meter(slot)) * STEPS + first + step);
-        *reinterpret_cast<Wide *>(to + slot * PITCH + step) = readings;
+          readings = *reinterpret_cast<const Load *>(from + size_t(meter(slot)) * STEPS + first + step);
+        *reinterpret_cast<Load *>(to + slot * PITCH + step) = readings;
       }
     } else {
 #pragma unroll 4
@@ -63,7 +62,7 @@ struct Pairs {
   static __device__ __forceinline__ void read(Real (&to)[COUNT], const Real *from) {
 #pragma unroll
     for (int k = 0; k < COUNT; k += WIDE) {
-      const Wide readings = *reinterpret_cast<const Wide *>(from + k);
+      const Load readings = *reinterpret_cast<const Load *>(from + k);
 #pragma unroll
       for (int lane = 0; lane < WIDE; ++lane) to[k + lane] = readings.at[lane];
     }
@@ -84,14 +83,17 @@ struct Pairs {
     }
   }
 
+  // Takes in the BLOCK steps from `first` on, which `values` and `shapes` point at.
   template <bool FIRST>
-  __device__ __forceinline__ void add_block(const Real *values, const Real *shapes,
+  __device__ __forceinline__ void add_block(const Real *values, const Real *shapes, int first,
                                             const Weights<Real> &weights) {
 #pragma unroll
     for (int step = 0; step < BLOCK; step += WIDE)
       each_pair<WIDE>(shapes + step, [&](int i, int j, const Real *x, const Real *y) {
 #pragma unroll
-        for (int k = 0; k < WIDE; ++k) part[i][j] = fused(x[k] - y[k], x[k] - y[k], part[i][j]);
+        for (int k = 0; k < WIDE; ++k)
+          part[i][j] = Amount::GROUPS ? fused(x[k], y[k], part[i][j])
+                                      : fused(x[k] - y[k], x[k] - y[k], part[i][j]);
       });
     if constexpr (Amount::BLOCK > 0)
       each_pair<BLOCK>(values, [&](int i, int j, const Real *x, const Real *y) {
@@ -100,6 +102,9 @@ struct Pairs {
         for (int k = 0; k < BLOCK; ++k) gaps[k] = gap(x[k], y[k]);
         amount[i][j].template add<FIRST>(gaps, weights);
       });
+    if constexpr (Amount::GROUPS > 0)
+      if (Amount::ends_group(first / BLOCK))
+        each([&](int i, int j, int, int) { amount[i][j].end_group(); });
   }
 
   template <class Visit>
@@ -110,10 +115,13 @@ struct Pairs {
       for (int j = 0; j < N; ++j) visit(i, j, i * SIDE + int(threadIdx.y), j * SIDE + int(threadIdx.x));
   }
 
-  // Takes in every step. `row` and `column` map the block's slots to meters. All threads must call.
-  template <class Row, class Column>
-  __device__ __forceinline__ void run(const Series<Real> &rows, Row row, const Series<Real> &columns,
-                                      Column column, const Weights<Real> &weights) {
+  // Takes in every step of the tile's block that starts at (top, left). Slots past the tile's edge
+  // repeat its last meter. All threads must call.
+  __device__ __forceinline__ void run(const Series<Real> &rows, const int *row_meters,
+                                      const Series<Real> &columns, const int *column_meters,
+                                      const Tile &tile, int top, int left, const Weights<Real> &weights) {
+    const auto row = [&](int slot) { return row_meters[min(top + slot, tile.row_stop - 1)]; };
+    const auto column = [&](int slot) { return column_meters[min(left + slot, tile.column_stop - 1)]; };
     alignas(16) __shared__ Real staged[2][METERS * PITCH];
     Real *shapes = staged[0], *values = staged[1];
 #pragma unroll 1
@@ -128,11 +136,11 @@ struct Pairs {
       __syncthreads();
       // A short series gains from a first block that has nothing to merge with.
       constexpr int HEAD = STAGE >= STEPS ? BLOCK : 0;
-      if constexpr (HEAD > 0) add_block<true>(values, shapes, weights);
+      if constexpr (HEAD > 0) add_block<true>(values, shapes, 0, weights);
       const int stop = min(STAGE, STEPS - first);
 #pragma unroll 1
       for (int step = HEAD; step < stop; step += BLOCK)
-        add_block<false>(values + step, shapes + step, weights);
+        add_block<false>(values + step, shapes + step, first + step, weights);
       if (STEPS > CHUNK && (first + STAGE) % CHUNK == 0)
         each([&](int i, int j, int, int) {
           total[i][j] += part[i][j];
@@ -146,3 +154,39 @@ struct Pairs {
     return amount[i][j].finish(STEPS > CHUNK ? total[i][j] + part[i][j] : part[i][j], weights);
   }
 };
+
+// Calls visit(rectangle's index, rectangle, top, left) for this block's share of the work, so that
+// rectangles of any sizes share a launch without empty blocks.
+//
+// The rectangles are cut into blocks of pairs, which are numbered column by column; `ends` has the
+// number after each rectangle's last. The grid divides those from `first` to `stop` into even runs.
+template <int M, int N, class Visit>
+__device__ __forceinline__ void each_block(const int *rectangles, const long long *ends, int count,
+                                           long long first, long long stop, Visit visit) {
+  const int length = (int(stop - first) + gridDim.x - 1) / gridDim.x;
+  first += (long long)blockIdx.x * length;
+  int n_left = min(int(stop - first), length);
+  if (n_left <= 0) return;
+  int rectangle = tile_of(first, ends, count);
+  const auto tile_at = [&](int k) {
+    const int *sides = rectangles + 4 * size_t(k);
+    return Tile{sides[0], sides[1], sides[2], sides[3], 0, false, 0};
+  };
+  Tile tile = tile_at(rectangle);
+  const long long skipped = first - (rectangle ? ends[rectangle - 1] : 0);
+  const int n_down = (tile.row_stop - tile.row_start + SIDE * M - 1) / (SIDE * M);
+  int top = tile.row_start + int(skipped % n_down) * SIDE * M;
+  int left = tile.column_start + int(skipped / n_down) * SIDE * N;
+#pragma unroll 1
+  for (;;) {
+    visit(rectangle, tile, top, left);
+    if (--n_left == 0) return;
+    __syncthreads();  // before the next block's readings replace these
+    if ((top += SIDE * M) < tile.row_stop) continue;
+    if ((left += SIDE * N) >= tile.column_stop) {
+      tile = tile_at(++rectangle);
+      left = tile.column_start;
+    }
+    top = tile.row_start;
+  }
+}

@@ -135,17 +135,6 @@ __device__ __forceinline__ Cell align(const Rule &rule, const Real *__restrict__
   return result;
 }
 
-// Returns the tile that holds a pair: the first whose end lies beyond it.
-__device__ inline int tile_of(long long pair, const long long *ends, int n_tiles) {
-  int low = 0, high = n_tiles - 1;
-  while (low < high) {
-    const int middle = (low + high) / 2;
-    if (pair < ends[middle]) high = middle;
-    else low = middle + 1;
-  }
-  return low;
-}
-
 template <class Rule, int STRIP, class Real = typename Rule::Real>
 __global__ void __launch_bounds__(THREADS, 1)
 warped(const Real *row_values, const Real *row_shapes, const int *row_meters,

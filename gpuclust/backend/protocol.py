@@ -22,6 +22,7 @@ The other two fill a table with a cell for each step of x and of y, from the thr
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
@@ -94,6 +95,11 @@ def least_weight(weights: Array) -> float:
     return float(means.min()) if len(means) else 0.0
 
 
+def bound_shrink(weights: Array) -> float:
+    """Return a factor for lower bounds that makes room for their rounding and the distance's."""
+    return 1 - 1e-4 - len(weights) * 2.0**-23
+
+
 class Series(NamedTuple):
     """Prepared readings: two C-ordered (meters, steps) arrays of one dtype, and a list of rows.
 
@@ -110,6 +116,19 @@ class Series(NamedTuple):
     meters: DeviceArray
 
 
+class Probes(NamedTuple):
+    """The first few members of clusters, where the kernels run.
+
+    The first three fields are a `Series` of all members. `spans` is int32, and has a start and a
+    stop in that list for each cluster.
+    """
+
+    values: DeviceArray
+    shapes: DeviceArray
+    meters: DeviceArray
+    spans: DeviceArray
+
+
 class Edges(NamedTuple):
     """Pairs, as two int32 arrays, and their distances."""
 
@@ -121,6 +140,11 @@ class Edges(NamedTuple):
     def empty(count: int, dtype: DTypeLike) -> Edges:
         """Allocate room for `count` edges."""
         return Edges(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count, dtype))
+
+    @staticmethod
+    def join(parts: Iterable[Edges]) -> Edges:
+        """Concatenate lists of edges."""
+        return Edges(*map(np.concatenate, zip(*parts)))
 
     def take(self, chosen: Any) -> Edges:
         """Return the edges chosen by a mask, a slice or indices."""
@@ -229,6 +253,7 @@ class Backend(Protocol):
     speed: float  # roughly, as a multiple of two cores; it weighs host work against kernel work
     job_steps: int  # pairs times steps that make a job of some hundredths of a second
     busy_pairs: int  # the fewest pairs that keep a worker busy, whatever a pair costs
+    block_side: int  # the meters along each side of the pairs that `near` computes together
     buffer_bytes: int  # of the device's memory that a job may take
 
     def free_bytes(self) -> int:
@@ -251,13 +276,26 @@ class Backend(Protocol):
     ) -> None:
         """Write the distances of a tile into `out`, which has the series' float type."""
 
+    def can_probe(self, formula: Formula, n_steps: int) -> bool:
+        """Say whether `near` heeds its `probes` under this formula."""
+
     def near(
-        self, formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
+        self,
+        formula: Formula,
+        series: Series,
+        rectangles: Array,
+        height: float,
+        capacity: int,
+        probes: Probes | None = None,
     ) -> tuple[Edges, int]:
         """Find the pairs with row < column that are at most `height` apart, in no set order.
 
         Stops early rather than find more than `capacity`, which must hold any one rectangle.
         Returns the pairs, on the host, and how many of the rectangles are done.
+
+        With `probes`, each listed meter is the first member of a cluster. If `can_probe`, a pair's
+        distance is then the largest between the two spans. Few such pairs are within the height,
+        so most never have to leave a GPU.
         """
 
     def farthest(

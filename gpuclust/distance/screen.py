@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import collections
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
 from ..backend.protocol import Array, areas
 from ..compiling import compiled
-from ..threads import spans
+from ..threads import map_threads, n_threads, spans
 from .bounds import Sketch
 
 BLOCK = 32  # clusters in a box
 MAX_BLOCKS = 1 << 14  # larger fleets get larger blocks, which keeps the host's work linear
 WINDOW = 48  # blocks of rows that meet all columns in turn, and so stay in the cache
+SPLIT_POINTS = 1 << 14  # that a thread splits at once
+SAMPLED_WINDOWS = 100
+
+type Window = tuple[int, int, int, int]  # blocks of rows from and to, and of columns from and to
 
 
 def block_size(n_clusters: int) -> int:
@@ -22,25 +26,50 @@ def block_size(n_clusters: int) -> int:
     return BLOCK << (max(n_clusters - 1, 0) // (BLOCK * MAX_BLOCKS)).bit_length()
 
 
-def spatial_order(sketch: Sketch, leaders: Array, height: float) -> Array:
-    """Order clusters as a kd-tree does, always splitting the coordinate that screens best."""
-    order, size, reach = np.arange(len(leaders)), block_size(len(leaders)), sketch.reach(height)
+def spatial_order(sketch: Sketch, leaders: Array, height: float, size: int | None = None) -> Array:
+    """Order clusters as a kd-tree with leaves of `size` does, splitting what screens best."""
+    order, reach = np.arange(len(leaders), dtype=np.int32), sketch.reach(height)
+    leaf = size or block_size(len(leaders))
     if sketch.points.shape[1] == 0:
         return order
-    coordinates = np.ascontiguousarray(sketch.points.take(leaders, axis=0).T)
+    points = sketch.points.take(leaders, axis=0)
     # The gap in each coordinate that excludes a pair by itself.
-    enough = np.where(np.arange(len(coordinates)) < sketch.n_means, reach, math.sqrt(reach))
-    nodes = [order]
-    while nodes:
-        node = nodes.pop()
-        if len(node) > size:
-            sample = np.sort(coordinates.take(node[:: len(node) // 64 + 1], axis=1))
-            trim = sample.shape[1] // 8  # a few outliers make no coordinate worth splitting
-            axis = ((sample[:, -1 - trim] - sample[:, trim]) / (enough + 1e-150)).argmax()
-            half = size * (math.ceil(len(node) / size) // 2)
-            node[:] = node[coordinates[axis].take(node).argpartition(half)]
-            nodes += node[:half], node[half:]
+    enough = np.where(np.arange(points.shape[1]) < sketch.n_means, reach, math.sqrt(reach))
+
+    def split(job: tuple[Array, int]) -> int:
+        """Split nodes of one length at once, and return the length of their first parts."""
+        starts, length = job
+        places = starts[:, None] + np.arange(length, dtype=np.int32)
+        nodes = order[places]
+        sample = points.take(nodes[:, :: length // 64 + 1], axis=0).transpose(0, 2, 1).copy()
+        sample.sort()
+        trim = sample.shape[2] // 8  # a few outliers make no coordinate worth splitting
+        axes = ((sample[..., -1 - trim] - sample[..., trim]) / (enough + 1e-150)).argmax(axis=1)
+        half = leaf * (math.ceil(length / leaf) // 2)
+        order[places] = np.take_along_axis(
+            nodes, points[nodes, axes[:, None]].argpartition(half), 1
+        )
+        return half
+
+    level = {len(order): [np.zeros(1, np.int32)]}  # the nodes' starts, by their length
+    while jobs := [
+        (starts, length)
+        for length, parts in level.items()
+        if length > leaf
+        for starts in _in_batches(np.concatenate(parts), SPLIT_POINTS // length)
+    ]:
+        level = collections.defaultdict(list)
+        n_workers = len(order) // SPLIT_POINTS // 8 + 1  # their copies stay a part of the fleet's
+        for (starts, length), half in zip(
+            jobs, map_threads(split, jobs, min(n_workers, n_threads()))
+        ):
+            level[half].append(starts)
+            level[length - half].append(starts + half)
     return order
+
+
+def _in_batches(starts: Array, count: int) -> list[Array]:
+    return [starts[first:stop] for first, stop in spans(0, len(starts), count)]
 
 
 @compiled
@@ -84,14 +113,15 @@ class Screen:
         self._low = np.ascontiguousarray((low - sketch.error(low)).T)
         self._high = np.ascontiguousarray((high + sketch.error(high)).T)
 
-    def windows(self) -> Iterator[tuple[int, int, int, int]]:
-        """Cover the upper triangle of blocks."""
+    def bands(self) -> list[list[Window]]:
+        """Cover the upper triangle of blocks with windows, in lists that share their rows."""
         n_blocks = self._low.shape[1]
-        for top, bottom in spans(0, n_blocks, WINDOW):
-            for left, right in spans(top, n_blocks, 16 * WINDOW):
-                yield top, bottom, left, right
+        return [
+            [(top, bottom, left, right) for left, right in spans(top, n_blocks, 16 * WINDOW)]
+            for top, bottom in spans(0, n_blocks, WINDOW)
+        ]
 
-    def rectangles(self, window: tuple[int, int, int, int], height: float, max_area: int) -> Array:
+    def rectangles(self, window: Window, height: float, max_area: int) -> Array:
         """Return the parts of a window that may hold pairs within `height`."""
         runs = np.empty((WINDOW * (window[3] - window[2]), 4), np.int32)
         plan = np.array([*window, max(max_area // self.size**2, 1)])
@@ -100,6 +130,8 @@ class Screen:
         return np.minimum(runs[:count] * self.size, self._n_clusters)
 
     def unscreened(self, height: float) -> float:
-        """Return the share of all pairs that lie in rectangles at `height`."""
-        found = (self.rectangles(window, height, 1 << 40) for window in self.windows())
-        return min(sum(int(areas(part).sum()) for part in found) / (self._n_clusters**2 / 2), 1)
+        """Return roughly the share of all pairs that lie in rectangles at `height`."""
+        windows = [window for band in self.bands() for window in band]
+        drawn = np.random.default_rng(0).permutation(len(windows))[:SAMPLED_WINDOWS]
+        n_pairs = sum(int(areas(self.rectangles(windows[k], height, 1 << 40)).sum()) for k in drawn)
+        return min(n_pairs * len(windows) / len(drawn) / (self._n_clusters**2 / 2), 1)

@@ -17,7 +17,7 @@ from typing import Any
 import distributed
 
 from ..backend import Choice, get_backend
-from ..backend.protocol import Array, Series
+from ..backend.protocol import Array, Probes, Series
 from ..compiling import build_name
 from .local import Executor
 from .worker import KEPT_ARGUMENTS, Janitor, Parcel, other_build, run_job
@@ -131,7 +131,9 @@ class DaskExecutor(Executor):
 
         class Packer(pickle.Pickler):
             def persistent_id(self, part: Any) -> Any:
-                return [*map(executor._reference, part)] if isinstance(part, Series) else None
+                if isinstance(part, Series | Probes):
+                    return [type(part), *map(executor._reference, part)]
+                return None
 
         Packer(file, pickle.HIGHEST_PROTOCOL).dump(value)
         return Parcel(f"{self._run}-{next(self._numbers)}", file.getvalue())

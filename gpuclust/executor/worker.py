@@ -17,7 +17,7 @@ import numpy as np
 from distributed import Client, SchedulerPlugin, get_worker
 
 from ..backend import get_backend
-from ..backend.protocol import Array, Backend, Series
+from ..backend.protocol import Array, Backend, Probes, Series
 from ..compiling import build_name
 
 KEPT_ARGUMENTS = 8
@@ -87,7 +87,7 @@ class Janitor(SchedulerPlugin):
 
 
 class _Unpacker(pickle.Unpickler):
-    """Undoes the driver's packing, with each `Series` where this worker's kernels run."""
+    """Undoes the driver's packing, with `Series` and `Probes` where this worker's kernels run."""
 
     def __init__(self, packed: bytes, store: _Store, backend: Backend) -> None:
         super().__init__(io.BytesIO(packed))
@@ -101,8 +101,9 @@ class _Unpacker(pickle.Unpickler):
             readings[array] = self._backend.upload(fetched)
         return readings[array]
 
-    def persistent_load(self, parts: Any) -> Series:
-        return Series(*map(self._placed, parts))
+    def persistent_load(self, parts: Any) -> Series | Probes:
+        kind, *arrays = parts
+        return kind(*map(self._placed, arrays))
 
 
 class Parcel:

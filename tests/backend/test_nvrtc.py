@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gpuclust.backend.cuda.tile import choose_variant
+from gpuclust.backend.cuda.farthest import THREAD_SIDE
+from gpuclust.backend.cuda.tile import bound_variant, choose_variant
 from gpuclust.backend.cuda.warp import warp_variant
 from gpuclust.distance.metrics import Measure
 
@@ -11,9 +12,22 @@ from .. import nvrtc
 from ..support import need, shipped_kernels
 
 
-def tile(n_steps, metric="rdpc", p=0.1, weights="uniform", dtype="float32", small=False):
+def tile(n_steps, metric="rdpc", p=0.1, weights="uniform", dtype="float32", most=4):
     formula = Measure(metric, 0.2, p, weights).on(n_steps).formula(np.dtype(dtype))
-    return "tile", f"distances<{choose_variant(formula, n_steps, small)}>"
+    return "tile", f"distances<{choose_variant(formula, n_steps, most)}>"
+
+
+def sweep(n_steps, dtype="float32"):
+    formula = Measure("rdpc", 0.2).on(n_steps).formula(np.dtype(dtype))
+    variant = choose_variant(formula, n_steps, THREAD_SIDE)
+    single = f"{variant.amount}, {n_steps}"
+    return [
+        ("near", f"candidates<{bound_variant(formula, n_steps)}>"),
+        ("near", f"confirm<{single}>"),
+        ("near", f"probe<{single}>"),
+        ("farthest", f"farthest_by_blocks<{variant}>"),
+        ("farthest", f"farthest_by_warps<{single}>"),
+    ]
 
 
 def warp(n_steps, metric, dtype="float32", **parameters):
@@ -26,7 +40,7 @@ FAMILIES = [
     warp(365, "dtw", band=7),
     warp(36, "gak"),
     tile(36),
-    tile(36, small=True),
+    tile(36, most=1),
     tile(365),
     tile(36, dtype="float64"),
     tile(48, "euclidean"),
@@ -37,6 +51,7 @@ FAMILIES = [
     ("select", "rth_largest<float, 17520>"),
     ("select", "ranked_sum<float, 17520, 2048>"),
     ("select", "ranked_sum<double, 35040, 65536>"),
+    *sweep(36),
     ("reduce", "near<float>"),
     ("reduce", "farthest<float>"),
     ("reduce", "farthest<double>"),
@@ -50,6 +65,7 @@ LENGTHS += [tile(36, p=1), tile(200, "euclidean"), tile(36, p=0.5)]
 LENGTHS += [tile(steps, dtype="float64") for steps in (12, 96, 365, 640, 35040)]
 LENGTHS += [warp(17520, metric, "float64") for metric in ("dtw", "gak")]
 LENGTHS += [warp(336, "dtw", band=48), warp(12, "dtw")]
+LENGTHS += [*sweep(48), *sweep(365), *sweep(36, "float64")]
 BUILDS = [(*kernel, arch) for kernel in FAMILIES for arch in nvrtc.ARCHITECTURES]
 
 

@@ -17,6 +17,9 @@
 #define threadIdx position.thread
 #define blockIdx position.block
 #define gridDim position.grid
+#define blockDim position.shape
+#define __popc __builtin_popcount
+#define __ffs __builtin_ffs
 #define UNCHECKED __attribute__((no_sanitize("thread"), noinline))
 
 inline int min(int a, int b) { return a < b ? a : b; }
@@ -27,6 +30,10 @@ inline long long __double_as_longlong(double v) { return __builtin_bit_cast(long
 inline double __longlong_as_double(long long v) { return __builtin_bit_cast(double, v); }
 
 // Every int and float is exact as a double.
+template <class T>
+T __shfl_sync(unsigned mask, T value, int lane, int line = __builtin_LINE()) {
+  return T(warp_exchange(mask, value, lane, line));
+}
 template <class T>
 T __shfl_up_sync(unsigned mask, T value, int reach, int line = __builtin_LINE()) {
   return T(warp_exchange(mask, value, position.lane - (position.lane < reach ? 0 : reach), line));

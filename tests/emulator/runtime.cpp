@@ -182,6 +182,7 @@ const char *launch(void (*run_thread)(const long long *), const long long *slots
   fault[0] = 0;
   launch_began = ++now;
   position.grid = shapes[0];
+  position.shape = shapes[1];
   std::mt19937 random(0);
   for (int block : shuffled(shapes[0], random)) {
     position.block = unravel(block, shapes[0]);

@@ -6,7 +6,7 @@ struct Triple {
   unsigned x, y, z;
 };
 struct Position {
-  Triple thread, block, grid;
+  Triple thread, block, grid, shape;
   int lane;
 };
 

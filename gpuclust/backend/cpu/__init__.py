@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ...memory import free_host_bytes
 from ...threads import n_threads
 from ..batches import cut
-from ..protocol import Array, Backend, BackendInfo, Formula, Series, Tile
+from ..protocol import Array, Backend, BackendInfo, Edges, Formula, Probes, Series, Tile
 from ..turns import run_jobs
 from .cells import cell_sums
 from .panels import ROWS
@@ -41,9 +41,9 @@ class CpuBackend:
 
     job_steps = 1 << 29
     busy_pairs = VECTOR_BYTES // 4
+    block_side = VECTOR_BYTES // 4
     buffer_bytes = 0
     cell_sums = staticmethod(cell_sums)
-    near = staticmethod(near)
     farthest = staticmethod(farthest)
     tricluster_terms = staticmethod(tricluster_terms)
 
@@ -78,3 +78,17 @@ class CpuBackend:
         n_steps = max(rows.values.shape[1], columns.values.shape[1])
         jobs = _split(tile, formula.work(n_steps), VECTOR_BYTES // out.itemsize, self.n_workers)
         run_jobs(lambda job: distances(formula, rows, columns, job, out), jobs, self.n_workers)
+
+    def can_probe(self, formula: Formula, n_steps: int) -> bool:
+        return False  # its pairs are on the host already, where `farthest` does the same
+
+    def near(
+        self,
+        formula: Formula,
+        series: Series,
+        rectangles: Array,
+        height: float,
+        capacity: int,
+        probes: Probes | None = None,
+    ) -> tuple[Edges, int]:
+        return near(formula, series, rectangles, height, capacity)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import inlined
-from ..protocol import CHUNK, Array, Formula, least_weight
+from ..protocol import CHUNK, Array, Formula, bound_shrink, least_weight
 from .panels import ROWS
 from .select import rth_largest
 from .simd import (
@@ -50,7 +50,7 @@ def make_terms(formula: Formula) -> Terms:
     """Spell a formula out for compiled code."""
     weights, amount = formula.weights, formula.amount_weight
     bounds = least_weight(weights), weights.max(initial=0), 0.75 / amount if amount else 0
-    shrink = 1 - 1e-4 - len(weights) * 2.0**-23
+    shrink = bound_shrink(weights)
     return Terms(
         weights, *map(weights.dtype.type, (amount, formula.shape_weight, 4, *bounds, shrink))
     )

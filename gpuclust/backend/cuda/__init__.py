@@ -14,15 +14,19 @@ from ..protocol import (
     Edges,
     Formula,
     Population,
+    Probes,
     Series,
     Tile,
 )
 from .cells import cell_sums
 from .device import Device
+from .farthest import farthest
 from .known_cases import check_kernels
-from .reduce import farthest, near
-from .tile import distances
+from .near import near
+from .tile import SIDE, distances, is_self_contained
 from .tricluster import tricluster_terms
+
+MULTIPROCESSOR_SPEED = 2.0  # as a multiple of two cores
 
 
 class CudaBackend(Device):
@@ -32,11 +36,12 @@ class CudaBackend(Device):
     """
 
     n_workers = 1
-    speed = 30.0
+    block_side = 4 * SIDE
 
     def __init__(self, xp: Any, reason: str, check: bool = True) -> None:
         super().__init__(xp)
         self.info = BackendInfo("cuda", self.description, reason)
+        self.speed = MULTIPROCESSOR_SPEED * self.multiprocessors
         self.in_job: Backend = self
         if check:
             check_kernels(self)
@@ -46,10 +51,19 @@ class CudaBackend(Device):
     ) -> None:
         distances(self, formula, rows, columns, tile, out)
 
+    def can_probe(self, formula: Formula, n_steps: int) -> bool:
+        return is_self_contained(formula, n_steps)
+
     def near(
-        self, formula: Formula, series: Series, rectangles: Array, height: float, capacity: int
+        self,
+        formula: Formula,
+        series: Series,
+        rectangles: Array,
+        height: float,
+        capacity: int,
+        probes: Probes | None = None,
     ) -> tuple[Edges, int]:
-        return near(self, formula, series, rectangles, height, capacity)
+        return near(self, formula, series, rectangles, height, capacity, probes)
 
     def farthest(
         self,
@@ -60,7 +74,7 @@ class CudaBackend(Device):
         floors: Array,
         limit: float,
     ) -> Array:
-        return np.maximum(farthest(self, formula, rows, columns, rectangles), floors)
+        return np.maximum(farthest(self, formula, rows, columns, rectangles, limit), floors)
 
     def tricluster_terms(self, cube: DeviceArray, population: Population, wanted: int) -> Array:
         return tricluster_terms(self, cube, population, wanted)

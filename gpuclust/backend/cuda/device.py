@@ -16,6 +16,7 @@ from .modules import kernel
 # freezes while a launch lasts, and Windows resets the card after two seconds.
 MULTIPROCESSOR_STEPS = 1 << 28
 BUSY_THREADS = 512  # that a multiprocessor needs to hide their waits for memory and for each other
+WARP = 32
 TRANSFER_BYTES = 1 << 28  # uploaded between two turns
 
 
@@ -43,6 +44,10 @@ class Device:
     def launch_steps(self, dtype: np.dtype[Any]) -> int:
         """Return the pairs times steps that one launch may do in this float type."""
         return self.job_steps // (self.float64_slowdown if dtype.itemsize == 8 else 1)
+
+    def portions(self, count: int, threads_each: int, affordable: int) -> list[tuple[int, int]]:
+        """Divide items among launches of `affordable` many, or of as many as keep the card busy."""
+        return spans(0, count, max(affordable, self.busy_pairs // threads_each))
 
     def free_bytes(self) -> int:
         """See `Backend.free_bytes`."""

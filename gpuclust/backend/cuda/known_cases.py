@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..protocol import GAK_TERMS, Array, Backend, Formula, Kind, Population, Series, Tile
+from ..protocol import GAK_TERMS, Array, Backend, Formula, Kind, Population, Probes, Series, Tile
 
 N_STEPS = 132
 
@@ -12,6 +12,21 @@ N_STEPS = 132
 def _expect(family: str, found: Array, known: list[int]) -> None:
     if not np.array_equal(found, known):
         raise RuntimeError(f"{family} gave {found.tolist()} instead of {known}")
+
+
+def _check_sweep(backend: Backend) -> None:
+    """Meter k reads k at one step and nothing at the others, so its distance to meter 0 is k."""
+    values = np.zeros((32, 4), np.float32)
+    values[:, 2] = np.arange(32)
+    series = Series(*map(backend.upload, (values, 0 * values + 0.5, np.arange(32, dtype=np.int32))))
+    formula = Formula(Kind.RANKED, np.ones(1, np.float32), amount_weight=1, shape_weight=7)
+    # The clusters of meters 0 and 1 reach meters 1 and 2; that of meter 2 reaches too far.
+    probes = Probes(*series, backend.upload(np.array([[0, 2], [1, 3], [2, 9]], np.int32)))
+    edges, _ = backend.near(formula, series, np.array([[0, 1, 0, 5]], np.int32), 2, 5, probes)
+    _expect("candidates, confirm and probe", np.ravel(edges), [0, 1, 2])
+    rectangles = np.array([[0, 32, 0, 32], [1, 3, 2, 7]], np.int32)
+    largest = backend.farthest(formula, series, series, rectangles, np.zeros(2, np.float32), np.inf)
+    _expect("farthest, by blocks and by warps", largest, [31, 5])
 
 
 def check_kernels(backend: Backend) -> None:
@@ -30,6 +45,7 @@ def check_kernels(backend: Backend) -> None:
     _expect("near", np.ravel(backend.near(formula, series, square, known, 4)[0]), [0, 1, known])
     largest = backend.farthest(formula, series, series, square, np.zeros(1, np.float32), np.inf)
     _expect("farthest", largest, [known])
+    _check_sweep(backend)
     # Shifted by a step, two series differ only in their last readings.
     values = backend.upload(np.array([[0, 5, 0, 0, 0], [0, 0, 5, 0, 3]], np.float32))
     series, formula = Series(values, values, series.meters), Formula(Kind.DTW, np.empty(0, "f4"))

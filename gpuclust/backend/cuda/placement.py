@@ -1,4 +1,4 @@
-"""Telling a kernel which pairs to compute, and where their distances go."""
+"""Telling a kernel which pairs to compute, with which weights, and where their distances go."""
 
 from __future__ import annotations
 
@@ -6,8 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocol import Array
+from ..protocol import Array, Formula
 from .device import Device
+
+
+def kernel_weights(device: Device, formula: Formula) -> tuple[Any, ...]:
+    """Return the arguments that make up amounts.cuh's Weights."""
+    real = formula.weights.dtype.type
+    ranks = device.upload(formula.weights if len(formula.weights) else np.zeros(1, real))
+    return ranks, real(formula.amount_weight), real(formula.shape_weight)
 
 
 class Tiles(NamedTuple):

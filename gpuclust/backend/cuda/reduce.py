@@ -1,6 +1,7 @@
 """Launching kernels/reduce.cu on distances that stay in a buffer on the device.
 
-The buffer costs eight bytes of traffic a pair, and lets one reduction serve every metric.
+The buffer costs eight bytes of traffic a pair, and lets one reduction serve every metric. It is for
+those that the faster kernels of near.cu and farthest.cu cannot do.
 """
 
 from __future__ import annotations
@@ -9,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol import Array, DeviceArray, Edges, Formula, Series, areas, sides
-from .device import Device
+from ..protocol import Array, DeviceArray, Formula, Series, areas, sides
+from .device import WARP, Device
 from .modules import c_type
 from .placement import Tiles
+from .queue import Queue
 from .tile import MAX_GRID, fill_tiles
 
-WARP = 32
 WARP_SHARE = 2048  # distances that a warp takes of the largest tile
 
 
@@ -42,25 +43,13 @@ def _reduce(device: Device, name: str, buffer: DeviceArray, tiles: Tiles, *argum
     device.launch("reduce", instance, grid, (WARP,), buffer, rectangles, origins, *arguments)
 
 
-def near(
-    device: Device,
-    formula: Formula,
-    series: Series,
-    rectangles: Array,
-    height: float,
-    capacity: int,
-) -> tuple[Edges, int]:
-    """See `Backend.near`."""
+def list_near(
+    device: Device, formula: Formula, series: Series, rectangles: Array, height: float, found: Queue
+) -> int:
+    """Append the pairs within `height` in the first rectangles. Returns how many those were."""
     buffer, tiles = _fill_buffer(device, formula, series, series, rectangles)
-    found = [device.empty(capacity, dtype) for dtype in (np.int32, np.int32, buffer.dtype)]
-    limits = buffer.dtype.type(height), np.int32(capacity)
-    while True:
-        counter = device.zeros(1, np.int32)
-        _reduce(device, "near", buffer, tiles, *limits, counter, *found)
-        count = int(device.download(counter)[0])
-        if count <= capacity:
-            return Edges(*(device.download(column[:count]) for column in found)), len(tiles.origins)
-        tiles = tiles.take(slice(max(len(tiles.origins) * capacity // count, 1)))
+    _reduce(device, "near", buffer, tiles, buffer.dtype.type(height), *found.arguments)
+    return len(tiles.origins)
 
 
 def farthest(

@@ -12,7 +12,7 @@ from ..protocol import DeviceArray, Formula, Kind, Series, Tile, sides
 from ..turns import give_turn
 from .device import Device
 from .modules import c_type
-from .placement import Tiles
+from .placement import Tiles, kernel_weights
 from .warp import fill_warped
 
 SIDE = 16  # threads along each side of a tile block
@@ -36,6 +36,11 @@ class Variant(NamedTuple):
     def __str__(self) -> str:
         return ", ".join(map(str, self))
 
+    @property
+    def block(self) -> tuple[int, int]:
+        """The rows and columns of pairs that a block of threads computes together."""
+        return SIDE * self.rows, SIDE * self.columns
+
 
 def selects_first(formula: Formula, n_steps: int) -> bool:
     """Say whether there are too many ranks for the tile kernel to select them itself."""
@@ -44,8 +49,13 @@ def selects_first(formula: Formula, n_steps: int) -> bool:
     return formula.weights.nbytes > NETWORK_BYTES
 
 
-def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Variant:
-    """Give a thread as many pairs as its registers hold, or one if the tiles are `small`."""
+def is_self_contained(formula: Formula, n_steps: int) -> bool:
+    """Say whether one thread can compute a distance in its registers, in a single kernel."""
+    return not (formula.kind.warps or selects_first(formula, n_steps))
+
+
+def choose_variant(formula: Formula, n_steps: int, most: int = 4) -> Variant:
+    """Give a thread as many pairs as its registers hold, up to `most` rows and columns."""
     r, size = len(formula.weights), formula.weights.itemsize
     real, block, state = c_type(formula.weights.dtype), 4, 4
     if formula.kind == Kind.RANKED and not selects_first(formula, n_steps):
@@ -55,9 +65,20 @@ def choose_variant(formula: Formula, n_steps: int, small: bool = False) -> Varia
         amount = f"Excess<{real}, {str(selects_first(formula, n_steps)).lower()}>"
     else:
         amount = f"{('Euclidean', 'Correlation', 'Summed')[formula.kind]}<{real}>"
+    return _fitted(amount, n_steps, size, block, state, most)
+
+
+def bound_variant(formula: Formula, n_steps: int) -> Variant:
+    """Return the variant that computes RDPC's lower bound."""
+    amount = f"LowerBound<{c_type(formula.weights.dtype)}, {len(formula.weights)}, {n_steps}>"
+    return _fitted(amount, n_steps, formula.weights.itemsize, block=4, state=4, most=4)
+
+
+def _fitted(amount: str, n_steps: int, size: int, block: int, state: int, most: int) -> Variant:
+    """Fit an amount that takes `block` steps at a time, and keeps `state` floats for a pair."""
     for rows, columns in ((4, 4), (4, 2), (2, 2), (2, 1), (1, 1)):
         registers = (rows * columns * state + (columns + 1) * block) * size // 4
-        if registers <= 140 and not small:
+        if registers <= 140 and rows <= most:
             break
     stage = -(-n_steps // block) * block
     longest = MAX_SHARED_BYTES // (2 * SIDE * (rows + columns) * size) - 16 // size
@@ -98,7 +119,7 @@ def _select(
 
 def _launches(device: Device, formula: Formula, variant: Variant, tiles: Tiles) -> list[Tiles]:
     """Divide tiles among launches that are short, yet give each multiprocessor something to do."""
-    block = SIDE * variant.rows, SIDE * variant.columns
+    block = variant.block
     affordable = device.launch_steps(formula.weights.dtype) // formula.worst_work(variant.n_steps)
     least = device.multiprocessors * math.prod(block)
     if selects_first(formula, variant.n_steps):  # which takes most of the time, a block to a pair
@@ -114,16 +135,14 @@ def fill_tiles(
     if formula.kind.warps:
         fill_warped(device, formula, rows, columns, tiles, out)
         return
-    real, n_steps = formula.weights.dtype.type, rows.values.shape[1]
-    ranks = device.upload(formula.weights if len(formula.weights) else np.zeros(1, real))
-    weights = ranks, real(formula.amount_weight), real(formula.shape_weight)
+    n_steps, weights = rows.values.shape[1], kernel_weights(device, formula)
     is_small = np.minimum(*sides(tiles.rectangles)) <= SIDE
     for small in map(bool, np.unique(is_small)):
-        variant = choose_variant(formula, n_steps, small)
+        variant = choose_variant(formula, n_steps, most=1 if small else 4)
         launches = _launches(device, formula, variant, tiles.take(is_small == small))
         for n_done, some in enumerate(launches, start=1):
             if selects_first(formula, n_steps):
-                _select(device, formula, rows, columns, some, ranks, out)
+                _select(device, formula, rows, columns, some, weights[0], out)
             height, width = (int(side.max()) for side in sides(some.rectangles))
             across = -(-width // (SIDE * variant.columns))
             down = -(-height // (SIDE * variant.rows))

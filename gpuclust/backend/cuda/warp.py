@@ -14,7 +14,7 @@ from ..protocol import DeviceArray, Formula, Kind, Series, areas, sides
 from ..turns import give_turn
 from .device import Device
 from .modules import c_type
-from .placement import Tiles
+from .placement import Tiles, kernel_weights
 
 THREADS = 128
 MAX_BLOCKS = 16  # for each multiprocessor: as many as it can hold
@@ -95,9 +95,7 @@ def fill_warped(
         *tiles.arguments(device),
         device.upload(ends),
         *map(np.int32, (len(ends), row_steps, column_steps, band)),
-        device.upload(formula.weights if len(formula.weights) else np.zeros(1, dtype)),
-        dtype.type(formula.amount_weight),
-        dtype.type(formula.shape_weight),
+        *kernel_weights(device, formula),
         device.empty(n_threads * line_words, dtype),
         np.int32(ring - 1),
         out,

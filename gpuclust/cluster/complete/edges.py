@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
-from ...backend.protocol import Array, Backend, Edges, Formula, Series, areas
-from ...distance.screen import Screen
+from ...backend.protocol import Array, Backend, Edges, Formula, Probes, Series, areas
+from ...distance.screen import Screen, Window
 from ...distance.space import Space
 from ...distance.tiling import job_cuts
-from ...threads import spans
+from ...threads import n_threads, results_in_step, spans
 from .clusters import Clusters
 from .compare import PROBE, deeper_edges
 
 JOBS_IN_WAVE = 16  # for each worker
 FILTER_BATCH = 1 << 20
-
-
-def join(parts: Iterable[Edges]) -> Edges:
-    """Concatenate lists of edges."""
-    return Edges(*map(np.concatenate, zip(*parts)))
 
 
 class EdgeStore:
@@ -75,54 +70,72 @@ def _probe(
     rectangles: Array,
     formula: Formula,
     leaders: Series,
+    probes: Probes | None,
     clusters: Clusters,
     height: float,
     capacity: int,
 ) -> tuple[Edges, Array]:
     """One job. Returns the pairs whose first members are all in reach, and the work left over."""
-    edges, n_done = backend.near(formula, leaders, rectangles, height, capacity)
+    edges, n_done = backend.near(formula, leaders, rectangles, height, capacity, probes)
+    if backend.can_probe(formula, leaders.values.shape[1]):
+        return edges, rectangles[n_done:]
     if len(unsettled := clusters.exceed(edges, 1)):
-        probes = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], PROBE)
+        looks = clusters.rectangles(edges.first[unsettled], edges.second[unsettled], PROBE)
         members, floors = clusters.listing, edges.distance[unsettled]
         edges.distance[unsettled] = backend.farthest(
-            formula, members, members, probes, floors, height
+            formula, members, members, looks, floors, height
         )
     return edges.within(height), rectangles[n_done:]
 
 
-class Search(NamedTuple):
+class Search:
     """What the jobs of a round have in common. Distances are taken over `depth` members."""
 
-    space: Space
-    clusters: Clusters
-    leaders: Series
-    depth: int
+    def __init__(self, space: Space, clusters: Clusters, depth: int) -> None:
+        self.space, self.clusters, self._depth = space, clusters, depth
+        self._leaders = space.listing(clusters.leaders)
+        self._probes = None
+        if clusters.sizes.max() > 1:
+            stops = clusters.starts + np.minimum(clusters.sizes, PROBE)
+            first_members = space.backend.upload(np.column_stack([clusters.starts, stops]))
+            self._probes = Probes(*clusters.listing, first_members)
 
     def edges(self, jobs: list[Array], height: float, capacity: int) -> Iterator[Edges]:
         """Yield the edges within `height` in the jobs' rectangles; `capacity` a job at a time."""
-        space, clusters, leaders, depth = self
+        space, clusters = self.space, self.clusters
         executor = space.executor
         while jobs:
-            shared = space.formula, leaders, clusters, height, capacity
+            shared = space.formula, self._leaders, self._probes, clusters, height, capacity
             found, left_over = zip(*executor.map(_probe, jobs, *shared))
-            jobs, edges = [job for job in left_over if len(job)], join(found)
+            jobs, edges = [job for job in left_over if len(job)], Edges.join(found)
             del found
             if len(jobs) <= space.backend.n_workers:  # a few leftovers are not worth a journey
                 executor = executor.for_work(sum(areas(job).sum() for job in jobs) * space.work)
-            yield deeper_edges(space, clusters, edges, PROBE, depth, height)
+            yield deeper_edges(space, clusters, edges, PROBE, self._depth, height)
 
 
 def _jobs(
     screen: Screen, store: EdgeStore, job_pairs: int, max_area: int
 ) -> Iterator[tuple[Array, float]]:
     """Yield jobs of about equal work, each with the share of the screen that has been covered."""
-    windows, waiting = list(screen.windows()), np.empty((0, 4), np.int32)
-    for n_done, window in enumerate(windows, start=1):
-        waiting = np.concatenate([waiting, screen.rectangles(window, store.height, max_area)])
-        *full, waiting = np.split(waiting, job_cuts(areas(waiting), job_pairs))
-        yield from ((job, n_done / len(windows)) for job in full)
-    if len(waiting):
-        yield waiting, 1.0
+    bands, waiting, n_waiting = screen.bands(), [], 0
+
+    def screened(band: list[Window]) -> Array:
+        # The height only sinks, so one that is out of date costs time and loses no edge.
+        return np.concatenate([screen.rectangles(part, store.height, max_area) for part in band])
+
+    n_windows = np.cumsum([len(band) for band in bands])
+    # Other threads screen ahead, which keeps a GPU or a cluster from waiting for this one.
+    for n_done, found in zip(n_windows, results_in_step(screened, bands, n_threads() // 2 + 1)):
+        waiting.append(found)
+        n_waiting += int(areas(found).sum())
+        if n_waiting >= job_pairs:
+            rectangles = np.concatenate(waiting)
+            *full, rest = np.split(rectangles, job_cuts(areas(rectangles), job_pairs))
+            yield from ((job, n_done / n_windows[-1]) for job in full)
+            waiting, n_waiting = [rest], int(areas(rest).sum())
+    if n_waiting:
+        yield np.concatenate(waiting), 1.0
 
 
 def find_edges(

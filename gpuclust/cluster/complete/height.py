@@ -18,6 +18,7 @@ DECIDING_SHARE = 0.1  # of large clusters' edges end up being computed exactly
 ROUND_STEPS, METER_STEPS = 3e8, 5000  # on any round, and for each meter in it
 EDGE_STEPS = 3000  # storing an edge and chaining over it
 PROBE_STEPS = 10_000  # arranging the looks at an edge's clusters and at their near misses
+DEVICE_PROBE_STEPS = 2000  # the same where the near misses stay on the device
 # Edges may cost this share of comparing the leaders, plus this share of comparing all meters.
 LEADER_SHARE, FLEET_SHARE = 0.4, 0.008
 
@@ -32,6 +33,8 @@ class HeightSample:
         n_clusters = len(clusters.first)
         self._space, self._n_pairs = space, n_pairs(n_clusters)
         self._host_cost = space.executor.speed / space.work
+        can_probe = space.backend.can_probe(space.formula, space.n_steps)
+        self._probe_steps = DEVICE_PROBE_STEPS if can_probe else PROBE_STEPS
         self._max_edges = min(0.6 * capacity, 0.05 * self._n_pairs)
         n_edges = min(self._max_edges, self._work(0.2) / (EDGE_STEPS * self._host_cost))
         size = min(max(n_clusters * math.sqrt(SAMPLED_EDGES / n_edges), 128), math.sqrt(capacity))
@@ -40,12 +43,19 @@ class HeightSample:
         drawn[:2] = True
         self._clusters, self._stands_for = clusters.take(drawn), 1 / chances[drawn]
 
-        first, second = (side.astype(np.int32) for side in np.triu_indices(drawn.sum(), 1))
-        bounds = Edges(first, second, space.condensed(space.listing(self._clusters.leaders)))
-        count = min(4 * SAMPLED_EDGES, len(first) - 1)
-        closest = bounds.take(np.argpartition(bounds.distance, count)[: count + 1])
-        ceiling = self._affordable(self._look(closest, np.inf), 1).distance[-1]
-        self._edges = self._look(bounds.take(bounds.distance <= ceiling), ceiling)
+        bounds = space.condensed(space.listing(self._clusters.leaders))
+        starts = np.cumsum([0, *range(len(self._stands_for) - 1, 1, -1)])
+
+        def pairs_at(places: Array) -> Edges:
+            first = np.searchsorted(starts, places, "right") - 1
+            second = places - starts[first] + first + 1
+            return Edges(first.astype(np.int32), second.astype(np.int32), bounds[places])
+
+        count = min(4 * SAMPLED_EDGES, len(bounds) - 1)
+        closest = np.flatnonzero(bounds <= np.partition(bounds, count)[count])
+        closest = closest[np.argpartition(bounds[closest], count)[: count + 1]]  # many may tie
+        ceiling = self._affordable(self._look(pairs_at(closest), np.inf), 1).distance[-1]
+        self._edges = self._look(pairs_at(np.flatnonzero(bounds <= ceiling)), ceiling)
 
     def _look(self, edges: Edges, height: float) -> Edges:
         return deeper_edges(self._space, self._clusters, edges, 1, LOOK, float(height))
@@ -64,7 +74,7 @@ class HeightSample:
 
         counts, pairs = product(self._stands_for), product(self._clusters.sizes)
         looks = product(np.minimum(self._clusters.sizes, LOOK))
-        host = (EDGE_STEPS + PROBE_STEPS * (pairs > 1)) * self._host_cost
+        host = (EDGE_STEPS + self._probe_steps * (pairs > 1)) * self._host_cost
         costs = counts * (host + looks + DECIDING_SHARE * pairs)
         fits = (np.cumsum(counts) <= self._max_edges) & (np.cumsum(costs) <= self._work(unscreened))
         return edges.take(slice(fits.sum() + 1))

@@ -17,7 +17,7 @@ from ...distance.space import Space
 from ...threads import spans
 from .clusters import Clusters
 from .compare import ALL
-from .edges import Search, join
+from .edges import Search
 
 
 @compiled
@@ -40,14 +40,14 @@ def plateau_merges(
 ) -> Edges:
     """Return all merges at `height`. The clusters are in order, and no two are closer than that."""
     n_clusters = len(clusters.first)
-    search = Search(space, clusters, space.listing(clusters.leaders), ALL)
+    search = Search(space, clusters, ALL)
     groups, sizes, counts = np.zeros((3, n_clusters), np.int32)
     area = min(capacity // 8, space.job_pairs(np.inf) * space.executor.n_workers)
     for left, right in spans(0, n_clusters, min(area // n_clusters, 256)):
         job_area = max(area // (2 * space.executor.n_workers), right - left)
         bands = spans(0, right, job_area // (right - left))
         jobs = [np.array([[top, bottom, left, right]], np.int32) for top, bottom in bands]
-        edges = join(search.edges(jobs, height, job_area))
+        edges = Edges.join(search.edges(jobs, height, job_area))
         reach = np.zeros((right - left, right), np.uint8)
         reach[edges.second - left, edges.first] = 1
         _join_groups(reach, left, groups, sizes, counts)

@@ -10,14 +10,14 @@ import numpy as np
 
 from ...backend.protocol import Edges
 from ...distance.bounds import Sketch, sketch
-from ...distance.screen import Screen, spatial_order
+from ...distance.screen import Screen, block_size, spatial_order
 from ...distance.space import Space
 from ...progress import Reporter
 from .budget import Plan
 from .checkpoint import Checkpoint
 from .clusters import gather_clusters
 from .compare import ALL, LOOK
-from .edges import Search, find_edges, join
+from .edges import Search, find_edges
 from .finish import dense_merges
 from .height import HeightSample
 from .plateau import plateau_merges
@@ -35,18 +35,23 @@ def _round(
     clusters = gather_clusters(space, merges)
     sample = HeightSample(space, clusters, capacity)
     guess = sample.height(unscreened=0.3)
-    clusters = clusters.take(spatial_order(points, clusters.leaders, guess))
-    screen = Screen(points, clusters.leaders)
+    size = block_size(len(clusters.first))
+    if 16 * space.backend.block_side**2 <= capacity:  # a smaller box would leave threads idle
+        size = max(size, space.backend.block_side)
+    clusters = clusters.take(spatial_order(points, clusters.leaders, guess, size))
+    screen = Screen(points, clusters.leaders, size)
     height = sample.height(screen.unscreened(guess))
     for depth in (LOOK, LOOK, ALL):
-        search = Search(space, clusters, space.listing(clusters.leaders), depth)
+        search = Search(space, clusters, depth)
         store = find_edges(search, screen, height, capacity, report)
         found = settled_merges(space, clusters, store.edges, depth, store.height, capacity)
-        extended, plateau = join([merges, found]), store.plateau
+        extended, plateau = Edges.join([merges, found]), store.plateau
         del store
         if plateau < np.inf:
             rest = gather_clusters(space, extended)
-            extended = join([extended, plateau_merges(space, rest, plateau, capacity, report)])
+            extended = Edges.join(
+                [extended, plateau_merges(space, rest, plateau, capacity, report)]
+            )
         if len(extended.first) > len(merges.first):
             return extended
         # The height rested on lower bounds; failing that, all that a full store kept did.
@@ -97,7 +102,7 @@ def complete_merges(
         batches.append(batch)
         left -= len(batch.first)
         if checkpoint and (left == 1 or time.monotonic() - last_saved > SAVE_INTERVAL):
-            checkpoint.save(join(batches)._asdict(), is_finished=left == 1)
+            checkpoint.save(Edges.join(batches)._asdict(), is_finished=left == 1)
             last_saved = time.monotonic()
         report(milestone=left == 1)
-    return join(batches)
+    return Edges.join(batches)

@@ -14,7 +14,6 @@ from ...backend.protocol import Array, Edges, Kind, Series
 from ...distance.metrics import Metric
 from ...distance.prepare import prepare
 from ...fleet.canonical import canonical_order
-from .edges import join
 
 
 class Twins(NamedTuple):
@@ -39,7 +38,7 @@ class Twins(NamedTuple):
         at_zero = merges.take(merges.distance == 0)
         owners[at_zero.second] = at_zero.first
         heights = np.zeros(len(later), merges.distance.dtype)
-        return join([merges, Edges(owners[self.firsts[later]], later, heights)])
+        return Edges.join([merges, Edges(owners[self.firsts[later]], later, heights)])
 
 
 def _first_equal_rows(matrix: Array) -> Array:

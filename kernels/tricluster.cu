@@ -2,27 +2,26 @@
 //
 // A block owns one tricluster at a time, and its threads share out the cells. `cube` is laid out as
 // [attribute][layer][instance], and a block's `room` floats of `scratch` likewise, so neighbouring
-// threads touch neighbouring words. Shared memory holds one double a thread, for sums.
+// threads touch neighbouring words. Shared memory holds one double a warp, for sums.
+#include "lanes.cuh"
 
 constexpr int THREADS = 128;
 enum Term { MSR3D, LSL, MSL, PEQ, SPQ, N_TERMS };
 
 // Every thread must call this, and gets the sum. It is also a barrier.
 __device__ inline double block_sum(double own) {
-  __shared__ double sums[THREADS];
-  sums[threadIdx.x] = own;
+  __shared__ double sums[THREADS / WARP];
+#pragma unroll
+  for (int reach = WARP / 2; reach > 0; reach /= 2) own += __shfl_xor_sync(~0u, own, reach);
+  if (lane_number() == 0) sums[threadIdx.x / WARP] = own;
   __syncthreads();
-  for (int reach = THREADS / 2; reach > 0; reach /= 2) {
-    if (threadIdx.x < reach) sums[threadIdx.x] += sums[threadIdx.x + reach];
-    __syncthreads();
-  }
-  const double total = sums[0];
+  double total = 0;
+#pragma unroll
+  for (int warp = 0; warp < THREADS / WARP; ++warp) total += sums[warp];
   __syncthreads();
   return total;
 }
 
-__device__ inline float magnitude(float value) { return fabsf(value); }
-__device__ inline double magnitude(double value) { return fabs(value); }
 __device__ inline float angle(float slope) { return atanf(slope) + (slope < 0 ? 6.2831853f : 0); }
 __device__ inline double angle(double slope) {
   return atan(slope) + (slope < 0 ? 6.283185307179586 : 0);
@@ -124,6 +123,39 @@ __device__ double mean_square_residue(const Block<Real> &y, Real *residues) {
   return block_sum(own) / (double(n) * a * l);
 }
 
+// Sums this thread's share of the absolute dot products between `count` profiles of `l` layers. A
+// warp takes a few profiles against all later ones, so that each value loaded serves several pairs.
+template <class Real>
+__device__ double own_correlations(const Real *shapes, int count, int l) {
+  constexpr int ROWS = 32 / sizeof(Real), COLUMNS = 4;
+  double own = 0;
+  for (int top = threadIdx.x / WARP * ROWS; top < count; top += THREADS / WARP * ROWS)
+    for (int left = top + 1 + lane_number(); left < count; left += COLUMNS * WARP) {
+      Real dots[ROWS][COLUMNS] = {};
+#pragma unroll 1
+      for (int k = 0; k < l; ++k) {
+        const Real *layer = shapes + k * count;
+        Real others[COLUMNS];
+#pragma unroll
+        for (int j = 0; j < COLUMNS; ++j) others[j] = left + j * WARP < count ? layer[left + j * WARP] : 0;
+#pragma unroll
+        for (int i = 0; i < ROWS; ++i) {
+          const Real value = layer[min(top + i, count - 1)];
+#pragma unroll
+          for (int j = 0; j < COLUMNS; ++j) dots[i][j] = fused(value, others[j], dots[i][j]);
+        }
+      }
+      Real part = 0;
+#pragma unroll
+      for (int i = 0; i < ROWS; ++i)
+#pragma unroll
+        for (int j = 0; j < COLUMNS; ++j)
+          if (j > 0 || left > top + i) part += magnitude(dots[i][j]);  // ROWS is less than WARP
+      own += part;
+    }
+  return own;
+}
+
 // The mean absolute correlation between profiles across the layers. `shapes` is [layer][profile].
 template <class Real>
 __device__ double mean_correlation(const Block<Real> &y, bool by_rank, Real *shapes) {
@@ -141,17 +173,7 @@ __device__ double mean_correlation(const Block<Real> &y, bool by_rank, Real *sha
     for (int k = 0; k < l && squares > 0; ++k) shapes[k * count + p] /= Real(sqrt(squares));
   });
   __syncthreads();
-  double own = 0;
-  for (int p = 0; p < count; ++p) {
-    Real part = 0;
-    for (int other = p + 1 + threadIdx.x; other < count; other += THREADS) {
-      Real dot = 0;
-      for (int k = 0; k < l; ++k) dot += shapes[k * count + p] * shapes[k * count + other];
-      part += magnitude(dot);
-    }
-    own += part;
-  }
-  return block_sum(own) / (0.5 * count * (count - 1));
+  return block_sum(own_correlations(shapes, count, l)) / (0.5 * count * (count - 1));
 }
 
 // `sizes`, `members` and the offsets into its rows of `width` are those of protocol.py's Population.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import numpy as np
 import gpuclust as gc
 from gpuclust.backend import get_backend
 from gpuclust.backend.cuda import CudaBackend
-from gpuclust.backend.protocol import Array, Backend, row_offset
+from gpuclust.backend.protocol import Array, Backend, Population, row_offset
 from gpuclust.distance.metrics import Measure
 from gpuclust.distance.tiling import n_pairs
 from gpuclust.tricluster.scores import MEASURES
@@ -21,17 +22,22 @@ from .jobs import SIGMA, cell_inputs, fleet, require_equal, triclusters
 LAUNCHES = 16  # the work in a matrix of distances, so that its time is alike on all cards
 MAX_METERS = 20_000  # 0.8 GB of distances
 MAX_READINGS = 1 << 26  # more take too long to generate
-SAMPLE_STEPS, MAX_SAMPLE = 4 * 10**9, 2000  # the work, and the meters, that the CPU repeats
+SAMPLE_STEPS, MAX_SAMPLE = 2 * 10**9, 2000  # the work, and the meters, that the CPU repeats
+POPULATION = 10_000
 TINY_METERS = 24
 
 
 class Job(NamedTuple):
-    """`compute` does `amount` of `unit`, and `verify` raises if its result is wrong."""
+    """`compute` does `amount` of `unit`, and `verify` raises if its result is wrong.
+
+    `on_one_core` does some of the same work with the CPU's kernel, and returns how much.
+    """
 
     amount: int
     unit: str
     compute: Callable[[Backend], Array]
     verify: Callable[[Array], None]
+    on_one_core: Callable[[], int] | None = None
 
 
 type Builder = Callable[[CudaBackend, bool], Job]  # for a device, and whether to be tiny
@@ -69,10 +75,14 @@ def _distances(metric: str, n_steps: int, dtype: str = "float32") -> Builder:
         def compute(backend: Backend, meters: Array = readings) -> Array:
             return gc.pdist(meters, metric, dtype=dtype, backend=backend, **parameters)
 
+        # The CPU could take many minutes for the whole matrix, so it repeats a sample.
+        count = min(math.isqrt(2 * SAMPLE_STEPS // work), n_meters, MAX_SAMPLE)
+        sample = np.linspace(0, n_meters - 1, count).astype(int)
+
+        def on_one_core() -> int:
+            return len(compute(get_backend("cpu").in_job, readings[sample]))
+
         def verify(found: Array) -> None:
-            """The CPU could take many minutes for the whole matrix, so it repeats a sample."""
-            count = min(math.isqrt(2 * SAMPLE_STEPS // work), n_meters, MAX_SAMPLE)
-            sample = np.linspace(0, n_meters - 1, count).astype(int)
             places = [
                 row_offset(row, n_meters, condensed=True) + sample[position + 1 :]
                 for position, row in enumerate(sample)
@@ -80,7 +90,7 @@ def _distances(metric: str, n_steps: int, dtype: str = "float32") -> Builder:
             known = compute(get_backend("cpu"), readings[sample])
             require_equal(found[np.concatenate(places)], known)
 
-        return Job(n_pairs(n_meters), "pairs", compute, verify)
+        return Job(n_pairs(n_meters), "pairs", compute, verify, on_one_core)
 
     return build
 
@@ -101,14 +111,20 @@ def _medoids(_device: CudaBackend, tiny: bool) -> Job:
     return _repeated_on_cpu(len(readings), "meters", compute)
 
 
-def _tricluster_scores(measure: str, count: int, n_instances: int) -> Builder:
+def _tricluster_scores(measure: str, n_instances: int) -> Builder:
     def build(_device: CudaBackend, tiny: bool) -> Job:
-        cube, population = triclusters(8 if tiny else count, n_instances, "float32")
+        cube, population = triclusters(8 if tiny else POPULATION, n_instances, "float32")
 
-        def compute(backend: Backend) -> Array:
-            return backend.tricluster_terms(backend.upload(cube), population, MEASURES[measure])
+        uploaded = functools.cache(lambda backend: backend.upload(cube))  # as in a search
 
-        return _repeated_on_cpu(len(population.sizes), "triclusters", compute, tolerance=1e-3)
+        def compute(backend: Backend, chosen: Population = population) -> Array:
+            return backend.tricluster_terms(uploaded(backend), chosen, MEASURES[measure])
+
+        def on_one_core() -> int:
+            return len(compute(get_backend("cpu").in_job, population.take(slice(2000))))
+
+        job = _repeated_on_cpu(len(population.sizes), "triclusters", compute, tolerance=1e-3)
+        return job._replace(on_one_core=on_one_core)
 
     return build
 
@@ -129,12 +145,15 @@ BENCHMARKS = [
     Benchmark("RDPC, 365 steps", _distances("rdpc", 365)),
     Benchmark("RDPC, 17,520 steps", _distances("rdpc", 17_520)),
     Benchmark("complete linkage", _linkage, in_quick=True),
+    Benchmark("DTW, 36 steps", _distances("dtw", 36)),
     Benchmark("DTW, 365 steps", _distances("dtw", 365)),
     Benchmark("DTW, 17,520 steps", _distances("dtw", 17_520, "float64")),
+    Benchmark("GAK, 36 steps", _distances("gak", 36)),
     Benchmark("GAK, 365 steps", _distances("gak", 365)),
     Benchmark("GAK, 1,008 steps", _distances("gak", 1008, "float64")),
     Benchmark("k-medoids", _medoids),
-    Benchmark("MSL, 50x2x3", _tricluster_scores("msl", 500_000, 50)),
-    Benchmark("TRIQ, 500x2x3", _tricluster_scores("triq", 20_000, 500)),
+    Benchmark("MSL, 50x2x3", _tricluster_scores("msl", 50)),
+    Benchmark("MSL, 500x2x3", _tricluster_scores("msl", 500)),
+    Benchmark("TRIQ, 500x2x3", _tricluster_scores("triq", 500)),
     Benchmark("time-point sums", _cell_sums),
 ]

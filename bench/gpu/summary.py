@@ -44,11 +44,14 @@ def stage_lines(outcome: Outcome) -> Iterator[str]:
 
 def _timing_lines(timings: list[Record]) -> Iterator[str]:
     headings = "".join(f"{column:>11}" for column in COLUMNS)
-    yield f"{'Seconds':<20}{'':>25}{headings}{'longest launch':>16}"
+    yield f"{'Seconds':<20}{'':>25}{headings}{'longest launch':>16}{'one core is slower':>20}"
     for timing in timings:
         amount = f"{timing['amount']:,} {timing['unit']}"
         seconds = "".join(f"{timing['seconds'][column]:>11.4f}" for column in COLUMNS)
-        yield f"{timing['case']:<20}{amount:>25}{seconds}{timing['longest_launch_seconds']:>16.4f}"
+        line = f"{timing['case']:<20}{amount:>25}{seconds}{timing['longest_launch_seconds']:>16.4f}"
+        if one_core := timing["one_core_per_second"]:
+            line += f"{timing['amount'] / timing['seconds']['total'] / one_core:>19,.0f}x"
+        yield line
 
 
 def closing_lines(outcomes: list[Outcome], seconds: float) -> Iterator[str]:

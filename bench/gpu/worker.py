@@ -79,12 +79,17 @@ def run_benchmark(benchmark: Benchmark, tiny: bool, backend: TimedBackend) -> Re
     result = job.compute(backend)
     seconds = {"total": time.perf_counter() - started} | backend.seconds()
     job.verify(result)
+    one_core_rate = None
+    if job.on_one_core:  # `verify` has compiled the CPU's kernel
+        started = time.perf_counter()
+        one_core_rate = job.on_one_core() / (time.perf_counter() - started)
     return {
         "timed_on": backend.info.device,
         "amount": job.amount,
         "unit": job.unit,
         "seconds": seconds,
         "first_run_seconds": first_run_seconds,
+        "one_core_per_second": one_core_rate,
         "launches": len(backend.launched),
         "longest_launch_seconds": max(duration for _, duration in backend.launched),
     }

@@ -13,13 +13,14 @@ import numpy as np
 
 from ..backend.protocol import Array, Formula, Kind, Series, least_weight
 from ..compiling import compiled, subroutine
-from ..threads import spans
+from ..threads import map_threads, spans, threads_for
 from .prepare import step_order, upload
 from .space import Space
 
 MARGIN = 1 + 2e-4  # several times the worst rounding in a kernel's chunked sums
 MAX_MEANS, MAX_AXES = 9, 6
 BATCH_READINGS = 1 << 17
+BAND_CELLS = 1 << 19  # of a matrix, that a thread works on while they are in its cache
 _HAS_AMOUNT = Kind.RANKED, Kind.THRESHOLD
 _HAS_SHAPE = Kind.CORRELATION, *_HAS_AMOUNT
 
@@ -86,15 +87,21 @@ def sketch(space: Space) -> Sketch:
         axes = main_axes(shapes, MAX_AXES) * math.sqrt(metric.shape_weight)
     n_means = means.shape[1]
     points = np.empty((space.n_meters, n_means + axes.shape[1]), space.dtype)
-    noise = np.empty(points.shape[1])
-    for rows, projection, part in (
-        (values, means, slice(n_means)),
-        (shapes, axes, slice(n_means, None)),
-    ):
-        for start, stop in spans(0, len(rows), BATCH_READINGS // space.n_steps):
-            points[start:stop, part] = rows[start:stop].astype(np.float64) @ projection
-        peak = max(float(rows.max()), -float(rows.min()))
-        noise[part] = peak * np.abs(projection).sum(axis=0) * space.n_steps * 2.0**-51
+    terms = (values, means, slice(n_means)), (shapes, axes, slice(n_means, None))
+
+    def project(span: tuple[int, int]) -> list[float]:
+        """Fill some rows of `points`, and return the peak of each term's readings."""
+        batch = slice(*span)
+        for rows, projection, part in terms:
+            points[batch, part] = rows[batch].astype(np.float64) @ projection
+        return [float(np.abs(rows[batch]).max()) for rows, _, _ in terms]
+
+    batches = spans(0, space.n_meters, BATCH_READINGS // space.n_steps)
+    peaks = np.max(map_threads(project, batches, threads_for(len(batches))), axis=0)
+    reaches = [
+        peak * np.abs(projection).sum(axis=0) for peak, (_, projection, _) in zip(peaks, terms)
+    ]
+    noise = np.concatenate(reaches) * space.n_steps * 2.0**-51
     return Sketch(points, n_means, 1 + (metric.kind == Kind.EUCLIDEAN), _underflow(space), noise)
 
 
@@ -132,30 +139,43 @@ def upper_bounds(space: Space, members: Array, starts: Array) -> Array:
         return np.full((n_groups, n_groups), np.finfo(space.dtype).max)
     groups = np.arange(n_groups, dtype=np.int32)
     means = np.empty((2, n_groups, space.n_steps), space.dtype)
-    for rows, out in zip(space.host, means):
-        _average(rows, members, starts, np.empty(space.n_steps), out)
+
+    def average(span: tuple[int, int]) -> None:
+        first, stop = span
+        for rows, out in zip(space.host, means):
+            _average(
+                rows, members, starts[first : stop + 1], np.empty(space.n_steps), out[first:stop]
+            )
+
+    map_threads(average, spans(0, n_groups, (n_groups << 21) // (len(members) * space.n_steps)))
     centres = upload(space.backend, Series(means[0], means[1], groups))
     spokes = np.column_stack([groups, groups + 1, starts[:-1], starts[1:]]).astype(np.int32)
 
-    def widest(term: Formula, root: bool) -> Array:
+    total = np.zeros((n_groups, n_groups), space.dtype)
+
+    def add_term(term: Formula, chord_weight: float = 0) -> None:
+        """Add a norm's bound or, with a `chord_weight`, that of a squared chord."""
         radii = space.farthest(
             centres, space.listing(members), spokes, np.zeros(n_groups, space.dtype), formula=term
         )
-        bound = space.square(centres, term)
-        if root:
-            radii, bound = np.sqrt(radii), np.sqrt(bound, out=bound)
-        radii += 2 * _underflow(space)
-        bound += radii
-        bound += radii[:, None]
-        return bound
+        radii = (np.sqrt(radii) if chord_weight else radii) + 2 * _underflow(space)
+        between = space.square(centres, term)
 
-    total = np.zeros((n_groups, n_groups), space.dtype)
+        def add_rows(span: tuple[int, int]) -> None:
+            bound = between[slice(*span)]
+            if chord_weight:
+                np.sqrt(bound, out=bound)
+            bound += radii
+            bound += radii[slice(*span), None]
+            if chord_weight:
+                np.square(np.minimum(bound, 2, out=bound), out=bound)
+            bound *= MARGIN * (chord_weight or 1)
+            total[slice(*span)] += bound
+
+        map_threads(add_rows, spans(0, n_groups, BAND_CELLS // n_groups))
+
     if formula.kind in _HAS_SHAPE and formula.shape_weight > 0:
-        total = widest(Formula(formula.kind, formula.weights * 0, 0, 1), root=True)
-        np.square(np.minimum(total, 2, out=total), out=total)
-        total *= formula.shape_weight
+        add_term(Formula(formula.kind, formula.weights * 0, 0, 1), formula.shape_weight)
     if formula.kind != Kind.CORRELATION:
-        amount = dataclasses.replace(formula, weights=-np.sort(-formula.weights), shape_weight=0)
-        total += widest(amount, root=False)
-    total *= MARGIN
+        add_term(dataclasses.replace(formula, weights=-np.sort(-formula.weights), shape_weight=0))
     return total

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend.protocol import Array, areas
 from ..compiling import compiled
-from ..threads import map_threads, n_threads, spans
+from ..threads import map_threads, spans, threads_for
 from .bounds import Sketch
 
 BLOCK = 32  # clusters in a box
@@ -59,10 +59,8 @@ def spatial_order(sketch: Sketch, leaders: Array, height: float, size: int | Non
         for starts in _in_batches(np.concatenate(parts), SPLIT_POINTS // length)
     ]:
         level = collections.defaultdict(list)
-        n_workers = len(order) // SPLIT_POINTS // 8 + 1  # their copies stay a part of the fleet's
-        for (starts, length), half in zip(
-            jobs, map_threads(split, jobs, min(n_workers, n_threads()))
-        ):
+        halves = map_threads(split, jobs, threads_for(len(order) // SPLIT_POINTS))
+        for (starts, length), half in zip(jobs, halves):
             level[half].append(starts)
             level[length - half].append(starts + half)
     return order

@@ -70,7 +70,7 @@ def test_expensive_triclusters_are_scored_in_short_jobs(monkeypatch):
     counts = []
     monkeypatch.setattr(tricluster, "_score", lambda *given: counts.append(len(given[-1])))
     sizes, members = np.full((500, 3), (9000, 4, 4), np.int32), np.zeros((500, 9), np.int32)
-    tricluster.tricluster_terms(np.zeros(1), Population(sizes, members, (0, 1, 5)), ALL_TERMS)
+    tricluster.tricluster_terms(np.zeros(1), Population(sizes, members, (0, 1, 5)), ALL_TERMS, 2)
     assert counts == [1] * 500
 
 

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from ...memory import free_host_bytes
 from ...threads import n_threads
 from ..batches import cut
-from ..protocol import Array, Backend, BackendInfo, Edges, Formula, Probes, Series, Tile
+from ..protocol import Array, Backend, BackendInfo, Edges, Formula, Population, Probes, Series, Tile
 from ..turns import run_jobs
 from .cells import cell_sums
 from .panels import ROWS
@@ -45,7 +45,6 @@ class CpuBackend:
     buffer_bytes = 0
     cell_sums = staticmethod(cell_sums)
     farthest = staticmethod(farthest)
-    tricluster_terms = staticmethod(tricluster_terms)
 
     def __init__(self, reason: str, n_workers: int | None = None) -> None:
         self.n_workers = n_workers or n_threads()
@@ -92,3 +91,6 @@ class CpuBackend:
         probes: Probes | None = None,
     ) -> tuple[Edges, int]:
         return near(formula, series, rectangles, height, capacity)
+
+    def tricluster_terms(self, cube: Array, population: Population, wanted: int) -> Array:
+        return tricluster_terms(cube, population, wanted, self.n_workers)

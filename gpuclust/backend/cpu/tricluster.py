@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...compiling import compiled, inlined
-from ...threads import n_threads, spans
+from ...threads import spans
 from ..protocol import Array, Population, Term
 from ..turns import run_jobs
 from .angles import atan_coefficients, mean_angle_gap
@@ -141,7 +141,7 @@ def _make_scratch(largest: list[int], dtype: np.dtype[Any]) -> _Scratch:
     return _Scratch(block, work, table, ramp, counting, places, keys)
 
 
-def tricluster_terms(cube: Array, population: Population, wanted: int) -> Array:
+def tricluster_terms(cube: Array, population: Population, wanted: int, n_workers: int) -> Array:
     """See `Backend.tricluster_terms`."""
     terms, coefficients = (
         np.zeros((len(population.sizes), len(Term))),
@@ -158,7 +158,7 @@ def tricluster_terms(cube: Array, population: Population, wanted: int) -> Array:
         rows, scratch = slice(*span), _make_scratch(largest, cube.dtype)
         _score(cube, population.take(rows), wanted, scratch, coefficients, terms[rows])
 
-    n_jobs = min(max(len(terms) * cost // JOB_CELLS, 1), 4 * n_threads())
+    n_jobs = min(max(len(terms) * cost // JOB_CELLS, 1), 4 * n_workers)
     job_size = min(-(-len(terms) // n_jobs), MAX_JOB_CELLS // cost)
-    run_jobs(score, spans(0, len(terms), job_size), n_threads())
+    run_jobs(score, spans(0, len(terms), job_size), n_workers)
     return terms

@@ -16,12 +16,12 @@ CELL_STEPS = 16  # what fetching a cell and taking its angles costs, in steps of
 
 
 def _work(sizes: Array, wanted: int) -> int:
-    """Return roughly what the most expensive tricluster costs, in steps of RDPC."""
-    instances, attributes, layers = sizes.T.astype(np.float64)
+    """Return roughly the most that a tricluster costs, in steps of RDPC."""
+    instances, attributes, layers = (int(column.max()) for column in sizes.T)
     per_cell = CELL_STEPS + instances + attributes + layers  # a cell meets others along each axis
     if wanted >> Term.PEQ & 1:  # and each profile meets every other one
         per_cell += instances * attributes
-    return int((instances * attributes * layers * per_cell).max())
+    return instances * attributes * layers * per_cell
 
 
 def tricluster_terms(
@@ -32,7 +32,7 @@ def tricluster_terms(
     terms = np.empty((len(sizes), len(Term)))
     if len(sizes) == 0:
         return terms
-    room = int(sizes.prod(axis=1, dtype=np.int64).max())
+    room = int((sizes[:, 0].astype(np.int64) * sizes[:, 1] * sizes[:, 2]).max())
     busy_blocks = device.busy_pairs // THREADS
     affordable = max(device.launch_steps(cube.dtype) // _work(sizes, wanted), busy_blocks)
     fitting = max(device.buffer_bytes // (room * cube.dtype.itemsize), 1)

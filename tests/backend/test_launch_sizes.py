@@ -98,6 +98,19 @@ def test_a_few_long_pairs_take_many_launches():
     assert len(backend.xp.launches) > 100
 
 
+@pytest.mark.parametrize("card", [H100, LAPTOP], ids=["H100", "laptop"])
+def test_the_sweeps_launches_share_out_one_huge_rectangle(card):
+    backend, formula, series = dry_run(card, Measure("rdpc", 0.2), 32_000, 365)
+    whole = np.array([[0, 32_000] * 2], np.int32)
+    backend.near(formula, series, whole, 1.0, 32_000**2)
+    backend.farthest(formula, series, series, whole, np.zeros(1, np.float32), np.inf)
+    for name, side in (("candidates", 64), ("farthest_by_blocks", 16)):
+        launches = [launch for launch in backend.xp.launches if launch.name.startswith(name)]
+        pairs = [int(own.arguments[4] - own.arguments[3]) * side**2 for own in launches]
+        assert sum(pairs) == 32_000**2
+        assert max(pairs) * formula.work(365) <= card["multiprocessors"] << 28
+
+
 def test_float64_and_sorting_shorten_launches():
     def largest(dtype, weights):
         measure = Measure("rdpc", 0.2, 0.5, weights)

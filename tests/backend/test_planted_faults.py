@@ -17,7 +17,7 @@ FAULTS = [
     ("tile.cuh", "if (STAGE < STEPS) __sync", "if (threadIdx.x > 0) __sync", "divergent|race"),
     ("tile.cuh", "(STAGE / WIDE | 1) * WIDE", "STAGE + 1", "misaligned"),
     ("tile.cuh", "if (first + step < STEPS)\n", "\n", "out of bounds"),
-    ("tile.cu", "min(row + slot, tile.row_stop - 1)", "row + slot", "out of bounds"),
+    ("tile.cuh", "min(top + slot, tile.row_stop - 1)", "top + slot", "out of bounds"),
     ("tile.cu", "Real amount_weight", "double amount_weight", "argument types"),
     ("pairs.cuh", "row < column)", "row <= column)", "out of bounds|data race"),
     ("pairs.cuh", "row * width;", "int(row) * width * 2147483647;", "signed overflow"),
@@ -26,7 +26,7 @@ FAULTS = [
     ("select.cu", "atomicAdd(&counts[rest >> shift], 1)", "++counts[rest >> shift]", "data race"),
     ("select.cu", "if (threadIdx.x == 0) n_above = 0;", "", "unwritten"),
     ("reduce.cu", "atomicAdd(count, 1)", "++*count", "instead of|out of bounds|never written"),
-    ("reduce.cu", "if (threadIdx.x == 0) atomicMax", "*largest = own; atomicMax", "data race"),
+    ("reduce.cu", "if (threadIdx.x == 0) raise_to", "*largest = own; raise_to", "data race"),
 ]
 
 

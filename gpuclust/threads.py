@@ -17,11 +17,6 @@ def n_threads() -> int:
     return numba.config.NUMBA_NUM_THREADS
 
 
-def threads_for(n_batches: int) -> int:
-    """Return how many threads may each copy a batch, while the copies stay an eighth of all."""
-    return min(n_batches // 8 + 1, n_threads())
-
-
 def each_result[Job, Result](
     work: Callable[[Job], Result], jobs: list[Job], n_workers: int
 ) -> Generator[Result, None, None]:

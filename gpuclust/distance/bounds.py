@@ -13,7 +13,7 @@ import numpy as np
 
 from ..backend.protocol import Array, Formula, Kind, Series, least_weight
 from ..compiling import compiled, subroutine
-from ..threads import map_threads, spans, threads_for
+from ..threads import map_threads, spans
 from .prepare import step_order, upload
 from .space import Space
 
@@ -87,21 +87,15 @@ def sketch(space: Space) -> Sketch:
         axes = main_axes(shapes, MAX_AXES) * math.sqrt(metric.shape_weight)
     n_means = means.shape[1]
     points = np.empty((space.n_meters, n_means + axes.shape[1]), space.dtype)
-    terms = (values, means, slice(n_means)), (shapes, axes, slice(n_means, None))
-
-    def project(span: tuple[int, int]) -> list[float]:
-        """Fill some rows of `points`, and return the peak of each term's readings."""
-        batch = slice(*span)
-        for rows, projection, part in terms:
-            points[batch, part] = rows[batch].astype(np.float64) @ projection
-        return [float(np.abs(rows[batch]).max()) for rows, _, _ in terms]
-
-    batches = spans(0, space.n_meters, BATCH_READINGS // space.n_steps)
-    peaks = np.max(map_threads(project, batches, threads_for(len(batches))), axis=0)
-    reaches = [
-        peak * np.abs(projection).sum(axis=0) for peak, (_, projection, _) in zip(peaks, terms)
-    ]
-    noise = np.concatenate(reaches) * space.n_steps * 2.0**-51
+    noise = np.empty(points.shape[1])
+    for rows, projection, part in (
+        (values, means, slice(n_means)),
+        (shapes, axes, slice(n_means, None)),
+    ):
+        for start, stop in spans(0, len(rows), BATCH_READINGS // space.n_steps):
+            points[start:stop, part] = rows[start:stop].astype(np.float64) @ projection
+        peak = max(float(rows.max()), -float(rows.min()))
+        noise[part] = peak * np.abs(projection).sum(axis=0) * space.n_steps * 2.0**-51
     return Sketch(points, n_means, 1 + (metric.kind == Kind.EUCLIDEAN), _underflow(space), noise)
 
 

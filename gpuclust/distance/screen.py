@@ -9,7 +9,7 @@ import numpy as np
 
 from ..backend.protocol import Array, areas
 from ..compiling import compiled
-from ..threads import map_threads, spans, threads_for
+from ..threads import map_threads, n_threads, spans
 from .bounds import Sketch
 
 BLOCK = 32  # clusters in a box
@@ -51,6 +51,8 @@ def spatial_order(sketch: Sketch, leaders: Array, height: float, size: int | Non
         )
         return half
 
+    # Each thread copies its points, and the copies must stay a small part of the fleet.
+    n_workers = min(len(order) // (8 * SPLIT_POINTS) + 1, n_threads())
     level = {len(order): [np.zeros(1, np.int32)]}  # the nodes' starts, by their length
     while jobs := [
         (starts, length)
@@ -59,7 +61,7 @@ def spatial_order(sketch: Sketch, leaders: Array, height: float, size: int | Non
         for starts in _in_batches(np.concatenate(parts), SPLIT_POINTS // length)
     ]:
         level = collections.defaultdict(list)
-        halves = map_threads(split, jobs, threads_for(len(order) // SPLIT_POINTS))
+        halves = map_threads(split, jobs, n_workers)
         for (starts, length), half in zip(jobs, halves):
             level[half].append(starts)
             level[length - half].append(starts + half)

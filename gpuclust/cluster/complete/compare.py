@@ -38,11 +38,12 @@ def deepen(
     """Return the distances at `depth` of edges known at depth `seen`; if past `height`, roughly."""
     distances, listing = edges.distance.copy(), clusters.listing
     deepest = min(depth, clusters.sizes.max())
+    huge_area = 16 * LARGE**2 * max(space.executor.speed, 1)  # the bounds are the host's work
     while seen < deepest:  # in stages, since the outer members often put a pair out of reach
         chosen, seen = clusters.exceed(edges, seen), min(depth, max(16 * seen, LOOK))
         chosen = chosen[distances[chosen] <= height]
         rectangles = clusters.rectangles(edges.first[chosen], edges.second[chosen], seen)
-        is_huge = (np.minimum(*sides(rectangles)) >= LARGE) & (areas(rectangles) >= 16 * LARGE**2)
+        is_huge = (np.minimum(*sides(rectangles)) >= LARGE) & (areas(rectangles) >= huge_area)
         for edge, huge in zip(chosen[is_huge], rectangles[is_huge]):
             distances[edge] = _farthest_by_shells(space, clusters, huge, distances[edge], height)
         chosen, rectangles = chosen[~is_huge], rectangles[~is_huge]

@@ -70,12 +70,14 @@ class _Search(NamedTuple):
             self.device, "near", "candidates", variant, self._max_pairs, rectangles, *arguments
         )
 
-    def _narrow(self, probes: Probes | None, listed: Queue, count: int, found: Queue) -> None:
-        """Run `probe` on the listed pairs or, without `probes`, `confirm`."""
+    def _narrow(self, listed: Queue, count: int, probes: Probes | None = None) -> Queue:
+        """Return the listed pairs that pass `probe` or, without `probes`, `confirm`."""
         device, formula, n_steps = self.device, self.formula, self.series.values.shape[1]
-        function, lanes, cost = (
-            ("probe", WARP, PROBE_COST) if probes else ("confirm", 1, CONFIRM_COST)
-        )
+        if probes:
+            function, lanes, cost = "probe", WARP, PROBE_COST
+        else:
+            function, lanes, cost = "confirm", 1, CONFIRM_COST
+        found = Queue(device, max(count, 1), formula.weights.dtype)
         name = f"{function}<{choose_variant(formula, n_steps).amount}, {n_steps}>"
         arguments = (
             *(probes or self.series),
@@ -91,29 +93,29 @@ class _Search(NamedTuple):
             portion = np.int32(start), np.int32(stop)
             device.launch("near", name, (n_blocks,), (THREADS,), *arguments, *portion)
             give_turn()
+        return found
 
     def attempt(self, rectangles: Array, room: int) -> tuple[Queue, int, int]:
         """Search some of the first rectangles.
 
-        Returns the last queue, how many rectangles that was, and the most pairs that any queue was
+        Returns the last queue, how many rectangles that was, and how many pairs the first queue was
         offered. If those exceed `room`, the result is void.
         """
         device, formula, series, height, probes = self
-        dtype = formula.weights.dtype
-        if has_lower_bound(formula, series.values.shape[1]):
+        is_bounded = has_lower_bound(formula, series.values.shape[1])
+        if is_bounded:
             found = Queue(device, room)
             self._candidates(rectangles, found)
-            n_done, steps = len(rectangles), [None]
+            n_done = len(rectangles)
         else:
-            found = Queue(device, room, dtype)
-            n_done, steps = reduce.list_near(device, formula, series, rectangles, height, found), []
-        most = found.count()
-        if most <= room:
-            for step in steps + [probes] * (probes is not None):
-                listed, count = found, found.count()
-                found = Queue(device, max(count, 1), dtype)
-                self._narrow(step, listed, count, found)
-        return found, n_done, most
+            found = Queue(device, room, formula.weights.dtype)
+            n_done = reduce.list_near(device, formula, series, rectangles, height, found)
+        n_offered = found.count()
+        if is_bounded and n_offered <= room:
+            found = self._narrow(found, n_offered)
+        if probes and n_offered <= room:
+            found = self._narrow(found, found.count(), probes)
+        return found, n_done, n_offered
 
 
 def near(
@@ -133,15 +135,14 @@ def near(
     parts = [Edges.empty(0, formula.weights.dtype)]
     n_done, max_pairs = 0, MAX_PAIRS
     while n_done < len(rectangles):
-        stop = max(
-            int(np.searchsorted(starts, starts[n_done] + max_pairs, "right")) - 1, n_done + 1
-        )
+        n_fitting = int(np.searchsorted(starts, starts[n_done] + max_pairs, "right")) - 1
+        stop = max(n_fitting, n_done + 1)
         first_area, area = (int(starts[at] - starts[n_done]) for at in (n_done + 1, stop))
         room = min(area, max(device.buffer_bytes // QUEUES_BYTES, first_area))
-        found, n_tried, most = search.attempt(rectangles[n_done:stop], room)
+        found, n_tried, n_offered = search.attempt(rectangles[n_done:stop], room)
         n_tried_pairs = int(starts[n_done + n_tried] - starts[n_done])
-        if most > room:
-            max_pairs = int(FILL * n_tried_pairs * room / most)
+        if n_offered > room:
+            max_pairs = int(FILL * n_tried_pairs * room / n_offered)
         elif (count := found.count()) <= capacity:
             parts.append(found.download(count))
             n_done += n_tried

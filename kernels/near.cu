@@ -7,6 +7,11 @@
 #include "tile.cuh"
 
 constexpr int THREADS = 128;
+#if __CUDA_ARCH__ / 100 == 10
+constexpr bool HAS_ROOM = false;  // with two blocks' share of registers, `candidates` spills there
+#else
+constexpr bool HAS_ROOM = true;
+#endif
 
 // Returns where this thread may append `wanted` entries. A whole warp must call, since an atomic
 // for each thread would be the slowest part of a kernel.
@@ -20,7 +25,7 @@ __device__ inline int reserve(int *count, int wanted) {
 // Lists the pairs with row < column whose lower bound is at most `ceiling`. `each_block` says what
 // a block owns.
 template <class Bound, int STEPS, int M, int N, int STAGE, class Real = typename Bound::Real>
-__global__ void __launch_bounds__(SIDE * SIDE, (sizeof(Real) == 4 && STEPS <= CHUNK ? 2 : 1))
+__global__ void __launch_bounds__(SIDE * SIDE, (HAS_ROOM ? MIN_BLOCKS<Bound, STEPS> : 1))
 candidates(const int *rectangles, const long long *ends, int n_rectangles, long long first_block,
            long long stop_block, const Real *values, const Real *shapes, const int *meters,
            Real least_weight, Real shape_weight, Real ceiling, int capacity, int *count, int *first,

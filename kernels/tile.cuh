@@ -135,7 +135,7 @@ struct Pairs {
       }
       __syncthreads();
       // A short series gains from a first block that has nothing to merge with.
-      constexpr int HEAD = STAGE >= STEPS ? BLOCK : 0;
+      constexpr int HEAD = STAGE >= STEPS && !Amount::GROUPS ? BLOCK : 0;
       if constexpr (HEAD > 0) add_block<true>(values, shapes, 0, weights);
       const int stop = min(STAGE, STEPS - first);
 #pragma unroll 1

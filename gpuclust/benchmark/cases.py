@@ -26,6 +26,7 @@ from .numpy_trigen import numpy_scores
 
 KERNEL_STEPS, BASELINE_STEPS = 1e10, 3e8  # pairs times steps, for some tenths of a second
 MAX_PAIRS = 2.5e8
+MAX_SPEED = 30  # a fleet of long series for a faster back end would take too long to generate
 REPEATS = 3
 SELECTIONS = "sort", "partition"  # the faster one counts
 SIGMA = 400.0
@@ -75,7 +76,7 @@ def _distances(backend: Backend, size: float, measure: Measure, n_steps: int) ->
     if metric.kind.warps:
         sigma = SIGMA * (measure.metric == "gak")
         name, baselines = "numba loop", [functools.partial(loop_warping, sigma=sigma)]
-    pairs = size * KERNEL_STEPS * backend.speed / metric.work(n_steps)
+    pairs = size * KERNEL_STEPS * min(backend.speed, MAX_SPEED) / metric.work(n_steps)
     room = min(MAX_PAIRS, host_budget(None) / 16, backend.free_bytes() / 16)
     X = _fleet(int((2 * min(pairs, room)) ** 0.5) + 8, n_steps)
     few = X[: int((2 * size * BASELINE_STEPS / metric.work(n_steps)) ** 0.5) + 8]

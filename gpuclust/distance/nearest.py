@@ -22,7 +22,7 @@ FIRST_LOOK = 512  # known meters that give a new one its bound
 ORDERING_STEPS = 8000  # what ordering and screening cost for each known meter
 BAND = 1.2  # the ratio between the bounds of new meters that search together
 MAX_BANDS = 60
-JOB_BLOCKS = 16
+JOB_BLOCKS, MAX_JOB_BLOCKS = 16, 512  # the host lists all of a job's rectangles at once
 CAPACITY = 1 << 19
 
 _Best = tuple[Array, Array]
@@ -156,7 +156,8 @@ def nearest(space: Space, n_known: int) -> _Best:
     bounds, _ = _first_look(space, order, n_known)
     bands = _bands(points, n_known, bounds)
     size = block_size(space.n_meters)
-    job_blocks = JOB_BLOCKS * max(round(space.executor.speed / space.executor.n_workers), 1)
+    worker_speed = max(round(space.executor.speed / space.executor.n_workers), 1)
+    job_blocks = min(JOB_BLOCKS * worker_speed, MAX_JOB_BLOCKS)
     known = spatial_order(points, everyone[:n_known], float(np.median(bounds)) or scale)
     # Repeating a meter fills each part up to whole blocks.
     parts = [known, *(band + n_known for band in bands)]

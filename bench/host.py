@@ -24,11 +24,18 @@ from gpuclust.distance.space import Space
 from gpuclust.executor import Executor
 from gpuclust.fleet.canonical import canonical_order
 from gpuclust.fleet.readings import Readings
-from gpuclust.threads import spans
+from gpuclust.threads import map_threads, spans
 
 from .fleets import generated
 
 HEIGHT = 10.0
+
+
+def list_rectangles(screen):
+    def count(band):
+        return sum(len(screen.rectangles(window, HEIGHT, 1 << 23)) for window in band)
+
+    return sum(map_threads(count, screen.bands()))
 
 
 def steps(X):
@@ -44,7 +51,7 @@ def steps(X):
     space = Space(Executor(get_backend()), metric, timed(prepare, X, metric, dtype, rows))
     points, clusters = timed(sketch, space), gather_clusters(space, Edges.empty(0, dtype))
     clusters = clusters.take(timed(spatial_order, points, clusters.leaders, HEIGHT))
-    timed(timed(Screen, points, clusters.leaders).unscreened, HEIGHT)
+    timed(list_rectangles, timed(Screen, points, clusters.leaders))
     diagonal = np.tile(np.array(spans(0, len(rows), 11), np.int32), 2)
     search = Search(space, clusters, LOOK)
     edges = Edges.join(search.edges([diagonal], 1e9, 6 * len(rows)))

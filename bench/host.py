@@ -32,10 +32,7 @@ HEIGHT = 10.0
 
 
 def list_rectangles(screen):
-    def count(band):
-        return sum(len(screen.rectangles(window, HEIGHT, 1 << 23)) for window in band)
-
-    return sum(map_threads(count, screen.bands()))
+    map_threads(lambda band: len(screen.rectangles(band, HEIGHT, 1 << 23)), screen.bands())
 
 
 def steps(X):

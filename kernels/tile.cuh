@@ -134,7 +134,8 @@ struct Pairs {
         stage<SIDE * N>(values + SIDE * M * PITCH, columns.values, column, first);
       }
       __syncthreads();
-      // A short series gains from a first block that has nothing to merge with.
+      // A short series gains from a first block that has nothing to merge with. The lower bound
+      // merges nothing, and a second copy of its loop would only cost registers.
       constexpr int HEAD = STAGE >= STEPS && !Amount::GROUPS ? BLOCK : 0;
       if constexpr (HEAD > 0) add_block<true>(values, shapes, 0, weights);
       const int stop = min(STAGE, STEPS - first);

@@ -91,7 +91,7 @@ def _search(
 ) -> _Best:
     left, right, height = job
     windows = ((top, bottom, left, right) for top, bottom in spans(0, n_row_blocks, WINDOW))
-    rectangles = np.concatenate([screen.rectangles(window, height, CAPACITY) for window in windows])
+    rectangles = screen.rectangles(windows, height, CAPACITY)
     best = _unknown((right - left) * screen.size, series)
     _reduce(backend, formula, series, rectangles, height, names, left * screen.size, best)
     return best

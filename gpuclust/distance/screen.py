@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -121,8 +122,11 @@ class Screen:
             for top, bottom in spans(0, n_blocks, WINDOW)
         ]
 
-    def rectangles(self, window: Window, height: float, max_area: int) -> Array:
-        """Return the parts of a window that may hold pairs within `height`."""
+    def rectangles(self, windows: Iterable[Window], height: float, max_area: int) -> Array:
+        """Return the parts of some windows that may hold pairs within `height`."""
+        return np.concatenate([self._in_window(window, height, max_area) for window in windows])
+
+    def _in_window(self, window: Window, height: float, max_area: int) -> Array:
         runs = np.empty((WINDOW * (window[3] - window[2]), 4), np.int32)
         plan = np.array([*window, max(max_area // self.size**2, 1)])
         boxes = self._low, self._high, self._sketch.n_means
@@ -133,5 +137,5 @@ class Screen:
         """Return roughly the share of all pairs that lie in rectangles at `height`."""
         windows = [window for band in self.bands() for window in band]
         drawn = np.random.default_rng(0).permutation(len(windows))[:SAMPLED_WINDOWS]
-        n_pairs = sum(int(areas(self.rectangles(windows[k], height, 1 << 40)).sum()) for k in drawn)
+        n_pairs = sum(int(areas(self._in_window(windows[k], height, 1 << 40)).sum()) for k in drawn)
         return min(n_pairs * len(windows) / len(drawn) / (self._n_clusters**2 / 2), 1)

@@ -95,8 +95,11 @@ def test_warping_equals_the_greedy_oracle(sort, parameters):
 @pytest.mark.parametrize(("sort", "alpha"), [("smooth", 0.2), ("plateau", 1)])
 @pytest.mark.pitfall(11)
 def test_every_back_end_gives_one_tree(backend, sort, alpha):
-    X = in_order(SORTS[sort](np.random.default_rng(0), 36))
-    assert merges_of(forced(X, 160, 7, alpha=alpha, backend=backend)) == oracle(X, alpha=alpha)
+    # The emulator checks a whole block of threads for each tiny rectangle, which takes minutes.
+    is_emulated = backend.info.device.startswith("emulator")
+    n_meters, *plan = (36, 160, 7) if is_emulated else (70, 600, 9)
+    X = in_order(SORTS[sort](np.random.default_rng(0), n_meters))
+    assert merges_of(forced(X, *plan, alpha=alpha, backend=backend)) == oracle(X, alpha=alpha)
 
 
 @pytest.mark.parametrize(("n_steps", "weights"), [(777, "uniform"), (600, "increasing")])

@@ -122,7 +122,7 @@ def _jobs(
 
     def screened(band: list[Window]) -> Array:
         # The height only sinks, so one that is out of date costs time and loses no edge.
-        return np.concatenate([screen.rectangles(part, store.height, max_area) for part in band])
+        return screen.rectangles(band, store.height, max_area)
 
     n_windows = np.cumsum([len(band) for band in bands])
     # Other threads screen ahead, which keeps a GPU or a cluster from waiting for this one.
